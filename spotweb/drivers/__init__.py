@@ -1,0 +1,24 @@
+"""Drivers turn spotweb's orders into real guests. `base.Driver` is the whole interface."""
+
+from functools import cache
+from pkgutil import resolve_name
+
+from spotweb.drivers.base import Driver
+
+BUILT_IN = {
+    "process": "spotweb.drivers.process.ProcessDriver",
+    "simulated": "spotweb.drivers.simulated.SimulatedDriver",
+    "libvirt": "spotweb.drivers.libvirt.LibvirtDriver",
+}
+
+
+@cache
+def find(name: str) -> type[Driver]:
+    """The driver with this built-in name or import path. Raises LookupError with the reason."""
+    try:
+        found = resolve_name(BUILT_IN.get(name, name))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise LookupError(f"cannot load the driver {name!r} ({error}); built in are {', '.join(BUILT_IN)}") from error
+    if not (isinstance(found, type) and issubclass(found, Driver)):
+        raise LookupError(f"{name!r} is not a subclass of spotweb.drivers.base.Driver")
+    return found
