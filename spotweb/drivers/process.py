@@ -33,7 +33,7 @@ START_SECONDS = 10
 # Exits at once, which leaves the guest outside spotweb's process tree.
 DETACH = "import subprocess, sys; subprocess.Popen(sys.argv[1:], start_new_session=True)"
 # Outlives the command to note how it ended. `set -C` lets only the first start of a run through.
-KEEP = 'set -C; run=$1; shift; echo $$ > "$run.pid" || exit; trap : TERM; ("$@"); echo $? > "$run.exit"'
+KEEP = 'set -C; run=$1; shift; echo $$ > "$run.pid" || exit; trap : TERM; (exec "$@"); echo $? > "$run.exit"'
 
 
 class ProcessDriver(Driver):
