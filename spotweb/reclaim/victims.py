@@ -1,14 +1,33 @@
-"""Whom to evict so that a server fits. Pure: plain data in, choices with reasons out."""
+"""Whom to evict so that a server fits. Pure: plain data in, choices with reasons out.
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import reduce
+- An option frees enough on one host, and none of its victims could be spared.
+- If room that is already being freed will do, nobody is evicted.
+- If any host can be made to fit, there is an option. The limits on the search can only make it dearer.
+
+docs/reclaim-algorithm.md explains the costs.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, reduce
+from math import inf
+from typing import NamedTuple
 
 from spotweb.fleet.size import Size
-from spotweb.servers.placement import Room
+from spotweb.reclaim import cover
+from spotweb.servers.placement import Room, choose_host
 
 RESTART_SECONDS = 300
+#: A guest whose last report is older than this counts as silent, or one report at boot would shield it for good.
+SILENT_AFTER_SECONDS = 2 * 3600
+#: On average, a silent guest's work may count this many times that of a guest that reports.
+SILENT_PREMIUM = 1.1
+MIN_SILENT_FACTOR = 0.05
+#: With this many recent losses a project's work counts one and a half times. It never counts double.
+HALFWAY_LOSSES = 5
+MAX_OPTIONS = 5
+MAX_HOSTS_SEARCHED = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +46,9 @@ class Candidate:
 @dataclass(frozen=True, slots=True)
 class Victim:
     candidate: Candidate
+    #: Work lost in vCPU-hours, adjusted for silence and for the project's other losses.
     cost: float
-    #: A key of the sentences in `reasons.py`: "only_choice", "recent_checkpoint" or "least_work".
+    #: Why, if this option is taken: "only_choice", "recent_checkpoint", "no_checkpoint" or "least_work".
     reason: str
 
 
@@ -48,22 +68,114 @@ def options(
 
     `recent_losses` counts each project's servers that were reclaimed in the last hour.
     """
-    by_host = defaultdict(list)
-    for candidate in candidates:
-        unsaved = (
-            candidate.seconds_up if candidate.seconds_since_checkpoint is None else candidate.seconds_since_checkpoint
-        )
-        by_host[candidate.host].append(
-            Victim(candidate, candidate.size.vcpus * (unsaved + RESTART_SECONDS), "least_work")
-        )
-    found = []
-    for room in rooms:
-        chosen = sorted(by_host[room.host], key=lambda victim: -victim.cost)
-        soon = reduce(Size.plus, (victim.candidate.size for victim in chosen), room.free.plus(room.leaving))
-        if need.fits(soon):
-            for victim in list(chosen):
-                if need.fits(soon.minus(victim.candidate.size)):
-                    soon = soon.minus(victim.candidate.size)
-                    chosen.remove(victim)
-            found.append(Option(room.host, tuple(chosen), sum(victim.cost for victim in chosen)))
-    return sorted(found, key=lambda option: option.cost)[:5]
+    soon = [(room, room.free.plus(room.leaving)) for room in rooms]
+    enough = [replace(room, free=free, leaving=Size()) for room, free in soon if need.fits(free)]
+    if freed := choose_host(enough, need, spot=False):
+        return [Option(freed.host, (), 0.0)]
+
+    prices = _Prices(candidates, recent_losses or {})
+    hosts = []
+    for room, free in soon:
+        if servers := prices.by_host.get(room.host):
+            short = _shortfall(need, free)
+            bound = cover.lower_bound(short, [server.size for server in servers], prices.alone(servers))
+            if bound < inf:
+                hosts.append(_Host(bound, room.host, short, servers))
+    hosts.sort()
+
+    found: list[Option] = []
+    for host in hosts[:MAX_HOSTS_SEARCHED]:
+        if len(found) == MAX_OPTIONS and host.bound >= found[-1].cost:
+            break
+        found.append(_best_option(host, prices, only_host=len(hosts) == 1))
+        found = sorted(found, key=lambda option: option.cost)[:MAX_OPTIONS]
+    return found
+
+
+class _Host(NamedTuple):
+    bound: float
+    id: int
+    short: Size
+    servers: list[Candidate]
+
+
+class _Prices:
+    """What it costs to evict each server of a pool."""
+
+    def __init__(self, candidates: Iterable[Candidate], recent_losses: Mapping[int, int]) -> None:
+        self.recent_losses = recent_losses
+        self.project_factors = {project: _loss_factor(losses) for project, losses in recent_losses.items()}
+        self.by_host: dict[int, list[Candidate]] = defaultdict(list)
+        reported: list[float] = []
+        silent: list[float] = []
+        for server in candidates:
+            self.by_host[server.host].append(server)
+            unsaved, reports = _unsaved(server)
+            (reported if reports else silent).append(unsaved)
+        self.mean_unsaved = (sum(reported) + sum(silent)) / max(len(reported) + len(silent), 1)
+        # At face value silent guests look dearest, so those that report would take nearly every eviction.
+        self.silent_factor = 1.0
+        if reported and silent:
+            typical, typical_silent = (sum(group) / len(group) + RESTART_SECONDS for group in (reported, silent))
+            self.silent_factor = min(max(SILENT_PREMIUM * typical / typical_silent, MIN_SILENT_FACTOR), 1.0)
+
+    def work(self, server: Candidate) -> float:
+        unsaved, reports = _unsaved(server)
+        return _weight(server.size) * (unsaved + RESTART_SECONDS) / 3600 * (1.0 if reports else self.silent_factor)
+
+    def alone(self, servers: Sequence[Candidate]) -> list[float]:
+        """Each server's cost if it were its project's only victim."""
+        return [self.work(server) * self.project_factors.get(server.project, 1.0) for server in servers]
+
+    def together(self, servers: Sequence[Candidate]) -> list[float]:
+        """Each server's cost if its project's cheaper ones went too, each counting as one more loss."""
+        costs = [self.work(server) for server in servers]
+        earlier: Counter[int] = Counter()
+        for index in sorted(range(len(servers)), key=costs.__getitem__):
+            project = servers[index].project
+            costs[index] *= _loss_factor(self.recent_losses.get(project, 0) + earlier[project])
+            earlier[project] += 1
+        return costs
+
+
+def _unsaved(server: Candidate) -> tuple[float, bool]:
+    """Seconds of work not known to be saved, and whether the guest counts as one that reports."""
+    since = server.seconds_since_checkpoint
+    seconds = server.seconds_up if since is None else since
+    # A clock that stepped back must not make an eviction free.
+    return (seconds if seconds > 0 else 0.0), since is not None and since <= SILENT_AFTER_SECONDS
+
+
+@lru_cache(maxsize=1024)
+def _weight(size: Size) -> float:
+    """A size as a number of vCPUs, at roughly the rates at which providers rent out memory and GPUs."""
+    return size.vcpus + size.memory_mib / 8192 + size.gpus * 32
+
+
+def _loss_factor(losses: int) -> float:
+    return 1 + losses / (losses + HALFWAY_LOSSES)
+
+
+def _shortfall(need: Size, free: Size) -> Size:
+    vcpus, memory, gpus = need.minus(free)
+    return Size(max(vcpus, 0), max(memory, 0), max(gpus, 0) if need.gpus else 0)
+
+
+def _best_option(host: _Host, prices: _Prices, *, only_host: bool) -> Option:
+    sizes = [server.size for server in host.servers]
+    chosen = [host.servers[index] for index in cover.cheapest(host.short, sizes, prices.together(host.servers))]
+    surplus = reduce(Size.plus, sizes).minus(host.short)
+    victims = tuple(
+        Victim(server, cost, "only_choice" if only_host and not server.size.fits(surplus) else _reason(server, prices))
+        for server, cost in zip(chosen, prices.together(chosen), strict=True)
+    )
+    return Option(host.id, victims, sum(victim.cost for victim in victims))
+
+
+def _reason(server: Candidate, prices: _Prices) -> str:
+    unsaved, reports = _unsaved(server)
+    if reports and unsaved < prices.mean_unsaved:
+        return "recent_checkpoint"
+    if not reports and prices.silent_factor < 1:
+        return "no_checkpoint"
+    return "least_work"

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from spotweb.fleet.size import Size
 
+_NOTHING = Size()
+
 
 @dataclass(frozen=True, slots=True)
 class Room:
@@ -15,12 +17,27 @@ class Room:
     #: Neither in use nor promised. Negative while promises wait for servers that are leaving.
     free: Size
     #: In use by servers that are under notice or on their way down.
-    leaving: Size = Size()
+    leaving: Size = _NOTHING
     #: In use by spot servers that could be reclaimed.
-    spot: Size = Size()
+    spot: Size = _NOTHING
+
+    @property
+    def standard(self) -> Size:
+        """In use by, or promised to, servers that cannot be reclaimed."""
+        return self.total.minus(self.free).minus(self.leaving).minus(self.spot)
 
 
 def choose_host(rooms: Iterable[Room], size: Size, *, spot: bool) -> Room | None:
-    """The host with free room that fits best, or None if no host has free room."""
-    fitting = (room for room in rooms if size.fits(room.free))
-    return min(fitting, key=lambda room: (room.free.gpus, room.free.vcpus, room.host), default=None)
+    """The host with free room that fits best, or None if no host has free room.
+
+    Standard and spot servers are kept apart. One small standard server bars its host to the largest plan, and the
+    fewer hosts a large server can choose from, the dearer its victims are.
+    """
+
+    def rank(room: Room) -> tuple[int, ...]:
+        standard = room.standard.vcpus
+        strands_gpus = room.total.gpus > 0 and size.gpus == 0
+        bars_host = not spot and standard == 0
+        return strands_gpus, bars_host, room.free.gpus, room.free.vcpus, standard if spot else 0, room.host
+
+    return min((room for room in rooms if size.fits(room.free)), key=rank, default=None)
