@@ -1,0 +1,5 @@
+from tests.drivers.contract import GuestContract
+
+
+class TestLibvirtDriver(GuestContract):
+    pass
