@@ -1,6 +1,7 @@
 """A host that is down or hangs raises Unreachable, and never says that its guests are off."""
 
 import threading
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -48,16 +49,21 @@ def test_hanging_host_is_unreachable_and_retries_do_not_pile_up(host, hypervisor
     assert host.call("look", []) == {}
 
 
-def test_stuck_qemu_holds_up_no_job_and_can_be_forced(host, hypervisor):
-    guest = host.start(new_guest())
+def test_frozen_guests_hold_up_no_job_and_can_be_forced(host, hypervisor):
+    # More than the five calls that libvirt serves at once on a connection.
+    guests = [new_guest() for _ in range(6)]
 
-    with frozen(hypervisor.process(guest.id)):
-        for _ in range(4):
-            host.call("shutdown", guest)
-            assert host.power(guest) is Power.ON
-        assert waiting_calls() == 1
+    with ExitStack() as freezer:
+        for guest in guests:
+            freezer.enter_context(frozen(hypervisor.process(host.start(guest).id)))
+        for _ in range(2):
+            with host.job() as driver:
+                for guest in guests:
+                    driver.shutdown(guest)
+                assert {seen.power for seen in driver.look(guests).values()} == {Power.ON}
+        assert waiting_calls() == len(guests)
 
-        assert host.end(guest, "force") is Power.CRASHED
+        assert host.end(guests[0], "force") is Power.CRASHED
 
 
 def test_jobs_leave_no_connection_open(host):

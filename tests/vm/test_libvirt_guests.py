@@ -1,6 +1,7 @@
 """What is particular to the libvirt driver, against real VMs."""
 
 import secrets
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -39,6 +40,16 @@ def test_machine_has_the_plans_size_on_a_thin_overlay(host, hypervisor):
     assert (hypervisor.folder(guest) / "disk.qcow2").stat().st_size < GIB / 100
 
 
+def test_image_with_no_kernel_boots_from_its_own_boot_sector(host, hypervisor):
+    # mov dx, COM1; then mov al, LETTER and out dx, al for each letter; hlt
+    program = b"\xba\xf8\x03" + b"".join(b"\xb0%c\xee" % letter for letter in b"boot sector\n") + b"\xf4"
+    raw, image = hypervisor.home / "sector.raw", hypervisor.home / "sector.qcow2"
+    raw.write_bytes(program.ljust(510, b"\0") + b"\x55\xaa")
+    subprocess.run(["qemu-img", "convert", "-f", "raw", "-O", "qcow2", raw, image], check=True, umask=0o022)
+
+    host.wait_for_output(host.start(new_guest(), image={"path": str(image)}), "boot sector")
+
+
 def test_large_user_data_arrives_whole(host, hypervisor):
     user_data = secrets.token_hex(400_000)
     guest = host.start(new_guest(), user_data=user_data)
@@ -64,6 +75,26 @@ def test_start_that_failed_names_the_missing_file_and_can_be_repeated(host, key)
     assert host.power(guest) is Power.CRASHED
 
     assert host.power(host.start(guest)) is Power.ON
+
+
+def test_mistaken_storage_path_does_not_stick_to_the_server(host, hypervisor):
+    guest = new_guest()
+    host.options["storage_path"] = str(hypervisor.home / "daemons.log")
+    with pytest.raises(libvirt.libvirtError, match=r"daemons\.log"):
+        host.start(guest)
+
+    host.options["storage_path"] = str(hypervisor.storage)
+
+    assert host.power(host.start(guest)) is Power.ON
+
+
+def test_disk_is_found_after_its_pool_was_stopped_and_the_storage_path_changed(host, hypervisor):
+    guest = host.start(new_guest("brief"))
+    host.wait_until_off(guest)
+    hypervisor.virsh("pool-destroy", hypervisor.folder(guest).name)
+    host.options["storage_path"] = str(hypervisor.home / "elsewhere")
+
+    host.wait_for_output(host.start(replace(guest, run=2)), "boot 2 of brief")
 
 
 @pytest.mark.parametrize("step", ["createWithFlags", "setMetadata", "resume"])

@@ -91,9 +91,13 @@ class LibvirtDriver(Driver):
     def _options(self) -> Options:
         return _known(self.options)
 
+    def _connect(self) -> libvirt.virConnect:
+        self._connection = connect(self._options.uri, self._options.timeout_seconds)
+        return self._connection
+
     @contextmanager
     def _host(self) -> Iterator[libvirt.virConnect]:
-        host = self._connection = self._connection or connect(self._options.uri, self._options.timeout_seconds)
+        host = self._connection or self._connect()
         try:
             yield host
         except libvirt.libvirtError as error:
@@ -131,6 +135,10 @@ class LibvirtDriver(Driver):
             order = in_background((domain.UUIDString(), call), send)
             if wait([order], ORDER_SECONDS).done:
                 order.result()
+            else:
+                # libvirt serves few calls at once on a connection, so leave this one to the order.
+                # Connecting anew also shows that it is the guest that is slow, and not the host.
+                self._connect()
 
     def _sight(self, domain: libvirt.virDomain | None) -> Sighting:
         if domain is not None:

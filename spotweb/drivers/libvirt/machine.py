@@ -42,6 +42,8 @@ class Machine:
             *map(_passthrough, self.pci_addresses),
             tag("serial", tag("source", path=self.console, append="on"), type="file"),
             tag("rng", tag("backend", "/dev/urandom", model="random"), model="virtio"),
+            # Nobody sees it, but GRUB in some cloud images does not boot without a display.
+            tag("video", tag("model", type="vga")),
             tag("controller", type="usb", model="none"),
         )
         return document(

@@ -73,6 +73,8 @@ class Storage:
         return b""
 
     def remove(self) -> None:
+        if self._find_pool() is None:
+            return
         for volume in self._pool.listAllVolumes():
             volume.delete()
         self._pool.destroy()
@@ -81,20 +83,26 @@ class Storage:
 
     @cached_property
     def _pool(self) -> libvirt.virStoragePool:
-        """The pool, started and freshly scanned. Defined on first use."""
-        pool = None
-        with ignoring(libvirt.VIR_ERR_NO_STORAGE_POOL):
-            pool = self.connection.storagePoolLookupByUUIDString(self.uuid)
+        """The pool, started and freshly scanned. Made on first use."""
+        pool = self._find_pool()
         if pool is None:
             target = tag("target", tag("path", str(PurePosixPath(self.parent, self.name))))
             xml = document("pool", tag("name", self.name), tag("uuid", self.uuid), target, type="dir")
-            pool = self.connection.storagePoolDefineXML(xml)
-        pool.setAutostart(True)
-        if pool.isActive():
+            # Transient until its folder exists, so that a mistaken `storage_path` does not stick to the server.
+            pool = self.connection.storagePoolCreateXML(xml, libvirt.VIR_STORAGE_POOL_CREATE_WITH_BUILD)
+        elif pool.isActive():
             pool.refresh()
         else:
             pool.create(libvirt.VIR_STORAGE_POOL_CREATE_WITH_BUILD)
+        if not pool.isPersistent():
+            self.connection.storagePoolDefineXML(pool.XMLDesc())
+        pool.setAutostart(True)
         return pool
+
+    def _find_pool(self) -> libvirt.virStoragePool | None:
+        with ignoring(libvirt.VIR_ERR_NO_STORAGE_POOL):
+            return self.connection.storagePoolLookupByUUIDString(self.uuid)
+        return None
 
     def _volume(self, name: str) -> libvirt.virStorageVol | None:
         with ignoring(libvirt.VIR_ERR_NO_STORAGE_VOL):
