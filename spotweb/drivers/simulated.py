@@ -11,6 +11,7 @@ ON, OFF = Sighting(Power.ON), Sighting(Power.OFF)
 class SimulatedDriver(Driver):
     label = "simulated"
     has_guests = False
+    takes_user_data = True
 
     @cached_property
     def _off(self) -> set[Guest]:

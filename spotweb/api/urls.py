@@ -1,0 +1,34 @@
+from csp.constants import SELF, UNSAFE_INLINE
+from csp.decorators import csp_replace
+from django.urls import re_path
+from drf_spectacular.renderers import OpenApiJsonRenderer2
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+from rest_framework.routers import SimpleRouter
+
+from spotweb.api import catalogue, errors, events, groups, hosts, reclaims, servers, usage, webhooks
+
+router = SimpleRouter()
+router.trailing_slash = "/?"
+router.register("servers", servers.Servers, "api-server")
+router.register("events", events.Events, "api-event")
+router.register("groups", groups.Groups, "api-group")
+router.register("webhooks", webhooks.Webhooks, "api-webhook")
+router.register("usage", usage.Usage, "api-usage")
+router.register("reclaims", reclaims.Reclaims, "api-reclaim")
+router.register("hosts", hosts.Hosts, "api-host")
+router.register("plans", catalogue.Plans, "api-plan")
+router.register("pools", catalogue.Pools, "api-pool")
+router.register("images", catalogue.Images, "api-image")
+
+PUBLIC = {"authentication_classes": [], "permission_classes": []}
+# Swagger UI's page has a style block of its own.
+inline_styles = csp_replace({"style-src": [SELF, UNSAFE_INLINE]})
+
+urlpatterns = [
+    *router.urls,
+    re_path(
+        r"^schema/?$", SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2], **PUBLIC), name="schema"
+    ),
+    re_path(r"^docs/?$", inline_styles(SpectacularSwaggerSplitView.as_view(**PUBLIC)), name="api-docs"),
+    re_path("", errors.no_such_path),
+]

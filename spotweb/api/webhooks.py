@@ -1,0 +1,5 @@
+from spotweb.api.base import ViewSet
+
+
+class Webhooks(ViewSet):
+    pass

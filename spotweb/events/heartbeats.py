@@ -1,0 +1,51 @@
+"""Whether the clock and the workers are alive."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from django.db.models import Min
+from django.utils.translation import gettext as _
+
+from spotweb.core import timebase
+from spotweb.events import outbox
+from spotweb.events.models import Heartbeat, Job
+
+CLOCK = "clock"
+INTERVAL_SECONDS = 2
+STALE = timedelta(seconds=10)
+#: A due job that nobody takes for this long means that the broker or the workers have stalled.
+STUCK = timedelta(seconds=15)
+
+
+def beat(names: Iterable[str]) -> None:
+    now = timebase.now()
+    beats = [Heartbeat(name=name, at=now) for name in sorted(names)]
+    Heartbeat.objects.bulk_create(beats, update_conflicts=True, unique_fields=["name"], update_fields=["at"])
+
+
+def alive() -> set[str]:
+    return set(Heartbeat.objects.filter(at__gt=timebase.now() - STALE).values_list("name", flat=True))
+
+
+def problems() -> list[str]:
+    """Why notices and deadlines may be late right now. Empty when all is well."""
+    living = alive()
+    found = [] if CLOCK in living else [_("The clock is not running.")]
+    found += [
+        _("No worker is running for the %(queue)s queue.") % {"queue": queue}
+        for queue in (outbox.DRIVERS, outbox.NOTIFICATIONS)
+        if queue not in living
+    ]
+    if not found and (waited := longest_wait(living)) > STUCK:
+        found.append(
+            _("A job has waited %(seconds)d s for a worker. Check the broker.") % {"seconds": waited.total_seconds()}
+        )
+    return found
+
+
+def longest_wait(queues: Iterable[str]) -> timedelta:
+    """How long the oldest due job has waited, leaving out those behind a running job on their own channel."""
+    now = timebase.now()
+    running = Job.objects.exclude(claim=None).values("channel")
+    waiting = Job.objects.filter(queue__in=queues, run_at__lte=now).exclude(channel__in=running)
+    return now - (waiting.aggregate(oldest=Min("run_at"))["oldest"] or now)

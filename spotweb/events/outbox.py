@@ -1,0 +1,120 @@
+"""Side effects as rows, written in the same transaction as the change that causes them.
+
+- A job is removed only after it succeeded. It may run twice, so each asks first what is already true.
+- A channel (one host, one webhook, one mail connection) runs one job at a time, so one that hangs
+  holds up only its own. The database enforces this.
+- Whoever has a job holds a short lease on it. If a message is lost or a worker dies, the lease runs
+  out and the clock sends the job again. The broker is therefore never the only holder of anything.
+"""
+
+import uuid
+from collections.abc import Callable, Collection, Iterable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db import IntegrityError, transaction
+from django.db.models import Min, QuerySet
+
+from spotweb.core import bell, timebase
+from spotweb.events.models import Job
+
+DRIVERS, NOTIFICATIONS = "drivers", "notifications"
+LEASE = timedelta(seconds=3)
+MAX_RETRY_SECONDS = 30
+
+#: Gets the job's subject. Returns None when the job is done, or the seconds until it should run again.
+Handler = Callable[[str], float | None]
+
+
+class Order(NamedTuple):
+    kind: str
+    subject: str
+    channel: str
+    queue: str
+
+
+def enqueue(orders: Iterable[Order], *, delay: float = 0) -> None:
+    run_at = timebase.now() + timedelta(seconds=delay)
+    if Job.objects.bulk_create(Job(**order._asdict(), run_at=run_at) for order in orders):
+        bell.ring(bell.Topic.JOBS)
+
+
+# The clock's side
+
+
+def dispatch(queues: Collection[str], send: Callable[[int, str], None]) -> datetime | None:
+    """Send the oldest due job of each idle channel to its queue. Returns when to look again."""
+    now = timebase.now()
+    leases = dict(Job.objects.exclude(lease_until=None).values_list("id", "lease_until"))
+    if expired := [job_id for job_id, until in leases.items() if until and until <= now]:
+        Job.objects.filter(id__among=expired, lease_until__lte=now).update(
+            lease_until=None, claim=None, claimed_at=None
+        )
+
+    busy = Job.objects.exclude(lease_until=None).values("channel")
+    waiting = Job.objects.filter(queue__in=queues).exclude(channel__in=busy)
+    heads = dict(
+        waiting.filter(run_at__lte=now).values("channel", "queue").annotate(head=Min("id")).values_list("head", "queue")
+    )
+    if heads:
+        Job.objects.filter(id__among=heads, lease_until=None).update(lease_until=now + LEASE)
+    for job_id, queue in heads.items():
+        send(job_id, queue)
+
+    upcoming = Job.objects.filter(run_at__gt=now).order_by("run_at").values_list("run_at", flat=True).first()
+    moments = [upcoming, now + LEASE if heads else None, *leases.values()]
+    return min((moment for moment in moments if moment and moment > now), default=None)
+
+
+# The worker's side
+
+
+def claim(job_id: int) -> Job | None:
+    """Take a job, unless it is done, not due, or its channel is busy. So a repeated message does nothing."""
+    now, ticket = timebase.now(), uuid.uuid4()
+    try:
+        with transaction.atomic():
+            due = Job.objects.filter(id=job_id, claim=None, run_at__lte=now)
+            if not due.update(claim=ticket, claimed_at=now, lease_until=now + LEASE):
+                return None
+            job = Job.objects.get(id=job_id)
+            # This attempt reads the state after its twins were written, so it does their work too.
+            Job.objects.filter(channel=job.channel, kind=job.kind, subject=job.subject, claim=None).delete()
+            return job
+    except IntegrityError:
+        return None
+
+
+def renew(jobs: Collection[Job]) -> None:
+    if jobs:
+        held = Job.objects.filter(id__among=[job.pk for job in jobs], claim__in=[job.claim for job in jobs])
+        held.update(lease_until=timebase.now() + LEASE)
+
+
+def finish(job: Job, *, again_in: float | None) -> None:
+    if again_in is None:
+        _held(job).delete()
+    else:
+        _put_back(job, again_in, failures=0, error="")
+
+
+def fail(job: Job, error: Exception) -> None:
+    _put_back(job, min(job.failures + 1, MAX_RETRY_SECONDS), failures=job.failures + 1, error=repr(error))
+
+
+def next_on_channel(job: Job) -> int | None:
+    """What this worker can go on with, without a round trip through the clock."""
+    due = Job.objects.filter(channel=job.channel, queue=job.queue, run_at__lte=timebase.now())
+    following = due.order_by("run_at", "id").values_list("id", flat=True).first()
+    if following is None:
+        bell.ring(bell.Topic.JOBS)  # the clock passed this channel over while it was busy
+    return following
+
+
+def _put_back(job: Job, seconds: float, *, failures: int, error: str) -> None:
+    run_at = timebase.now() + timedelta(seconds=seconds)
+    _held(job).update(run_at=run_at, lease_until=None, claim=None, claimed_at=None, failures=failures, error=error)
+
+
+def _held(job: Job) -> QuerySet[Job]:
+    return Job.objects.filter(id=job.pk, claim=job.claim)

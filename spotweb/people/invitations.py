@@ -1,0 +1,58 @@
+"""Joining by invitation. The link goes only to the invited address, so following it proves that address."""
+
+import secrets
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.mail import send_mail
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from spotweb.accounts import tokens, users
+from spotweb.accounts.access import Actor
+from spotweb.accounts.models import Invitation, Membership, Project, User
+from spotweb.core import timebase
+from spotweb.core.database import exclusive
+from spotweb.core.refusals import Invalid, NotFound, Refusal
+from spotweb.events import log
+from spotweb.events.types import Type
+from spotweb.people import members
+
+VALID_DAYS = 7
+MOST_OPEN = 50
+
+
+@exclusive()
+def invite(project: Project, email: str, role: str, actor: Actor) -> None:
+    """Inviting the same address again replaces its link."""
+    now, email, secret = timebase.now(), email.lower(), f"spi_{secrets.token_hex(24)}"
+    if Membership.objects.filter(project=project, user__email=email).exists():
+        raise Invalid({"email": _("%(email)s is already in this project.") % {"email": email}})
+    project.invitations.filter(expires_at__lte=now).delete()
+    if project.invitations.exclude(email=email).count() >= MOST_OPEN:
+        raise Refusal("quota_exceeded", _("A project can have %(most)d open invitations.") % {"most": MOST_OPEN})
+    terms = {"role": role, "digest": tokens.digest(secret), "expires_at": now + timedelta(days=VALID_DAYS)}
+    invitation, _created = Invitation.objects.update_or_create(project=project, email=email, defaults=terms)
+    log.record(Type.MEMBER_INVITED, project.pk, actor, email=email, role=role)
+    link = settings.BASE_URL + reverse("invitation", args=[secret])
+    context = {"invitation": invitation, "inviter": actor.name, "link": link, "days": VALID_DAYS}
+    subject = _("You are invited to the project %(project)s") % {"project": project.name}
+    send_mail(f"[spotweb] {subject}", render_to_string("mail/invitation.txt", context), None, [email])
+
+
+def find(secret: str) -> Invitation:
+    valid = Invitation.objects.filter(digest=tokens.digest(secret), expires_at__gt=timebase.now())
+    for invitation in valid.select_related("project"):
+        return invitation
+    raise NotFound("not_found", _("This invitation has expired, or was used or withdrawn. Ask for a new one."))
+
+
+@exclusive()
+def accept(secret: str, password: str | None = None) -> User:
+    """Join, making the account if there is none. An existing account keeps its password: its user must be signed in."""
+    invitation = find(secret)
+    user = User.objects.filter(email=invitation.email).first() or users.create(invitation.email, password)
+    members.set_role(user, invitation.project_id, invitation.role, Actor(user.email, user_id=user.pk))
+    invitation.delete()
+    return user

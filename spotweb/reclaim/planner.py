@@ -1,0 +1,121 @@
+"""Finds room for one server after another on a snapshot of some hosts. It writes nothing, so it also previews."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import chain
+
+from django.db.models import Count
+
+from spotweb.fleet.models import Host
+from spotweb.fleet.size import Size
+from spotweb.reclaim import capacity, victims
+from spotweb.reclaim.capacity import Load, Promise
+from spotweb.reclaim.models import Hold
+from spotweb.reclaim.victims import Candidate, Option, Victim
+from spotweb.servers.models import Run
+from spotweb.servers.placement import choose_host
+from spotweb.servers.states import Cause, Status
+
+RECENT = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Placement:
+    host: Host
+    #: Its place in the host's queue.
+    since: datetime
+    #: None if the room is there now.
+    ready_at: datetime | None = None
+    #: The ways that were weighed, the one taken first.
+    options: Sequence[Option] = ()
+    hold: Hold | None = None
+
+    @property
+    def victims(self) -> Sequence[Victim]:
+        return self.options[0].victims if self.options else ()
+
+
+class Planner:
+    def __init__(self, hosts: Iterable[Host], now: datetime) -> None:
+        self.now = now
+        self.loads = capacity.survey((host for host in hosts if host.takes_servers), now)
+        self._rooms = {host: load.room() for host, load in self.loads.items()}
+        #: For each candidate, the seconds from a notice to its being off.
+        self._leave_seconds: dict[str, int] = {}
+
+    def place(self, size: Size, disk_gib: int, *, spot: bool) -> Placement | None:
+        """Free room if there is any. For a standard server, else room being freed, else the cheapest eviction."""
+        rooms = [room for host, room in self._rooms.items() if not disk_gib or self.loads[host].has_disk(disk_gib)]
+        if room := choose_host(rooms, size, spot=spot):
+            load = self.loads[room.host]
+            load.used, load.spot = load.used.plus(size), load.spot.plus(size if spot else Size())
+            return self._taken(load, disk_gib, Placement(load.host, self.now))
+        rooms = [room for room in rooms if size.fits(room.free.plus(room.leaving).plus(room.spot))]
+        if spot or not rooms:
+            return None
+        options = victims.options(size, rooms, chain.from_iterable(self._candidates.values()), self._losses)
+        if not options:
+            return None
+        load = self.loads[options[0].host]
+        for victim in options[0].victims:
+            self._evict(load, victim.candidate)
+        load.promises.append(Promise(self.now, size))
+        *_, (_, ready_at) = load.queue(self.now)
+        return self._taken(load, disk_gib, Placement(load.host, self.now, ready_at, options))
+
+    def use_hold(self, project_id: int, plan_id: int, size: Size) -> Placement | None:
+        """Room that an operator held for this. The project's own comes first, then whatever is ready soonest."""
+        usable = [
+            (hold.project_id is None, ready_at, hold.pk, load, promise)
+            for load in self.loads.values()
+            if load.promises
+            for promise, ready_at in load.queue(self.now)
+            if (hold := promise.hold) and ready_at
+            if hold.plan_id == plan_id and hold.project_id in (None, project_id) and size.fits(hold.size)
+        ]
+        if not usable:
+            return None
+        _, ready_at, _, load, promise = min(usable, key=lambda choice: choice[:3])
+        load.promises[load.promises.index(promise)] = Promise(promise.since, size)
+        return Placement(load.host, promise.since, ready_at if ready_at > self.now else None, hold=promise.hold)
+
+    def withdraw(self, server_id: str, disk_gib: int) -> None:
+        """Forget a pending server's promise, so that it can be placed again."""
+        for load in self.loads.values():
+            for promise in [promise for promise in load.promises if promise.server_id == server_id]:
+                load.promises.remove(promise)
+                load.disk_gib -= disk_gib
+                self._rooms[load.host.pk] = load.room()
+
+    def _taken(self, load: Load, disk_gib: int, placement: Placement) -> Placement:
+        load.disk_gib += disk_gib
+        self._rooms[load.host.pk] = load.room()
+        return placement
+
+    def _evict(self, load: Load, candidate: Candidate) -> None:
+        load.spot = load.spot.minus(candidate.size)
+        load.leaving.append((self.now + timedelta(seconds=self._leave_seconds[candidate.server]), candidate.size))
+        self._candidates[candidate.host].remove(candidate)
+        self._losses[candidate.project] += 1
+
+    @cached_property
+    def _candidates(self) -> dict[int, list[Candidate]]:
+        runs = Run.objects.live().filter(host__among=self.loads, status=Status.OK, order="")
+        fields = "server", "host", "project", "opened_at", "checkpoint_at", "notice_seconds", "grace_seconds"
+        found: dict[int, list[Candidate]] = {host: [] for host in self.loads}
+        for server, host, project, opened_at, saved_at, notice, grace, *size in runs.values_list(
+            *fields, *Size._fields
+        ):
+            unsaved = (self.now - saved_at).total_seconds() if saved_at else None
+            up = (self.now - opened_at).total_seconds()
+            found[host].append(Candidate(server, host, project, Size(*size), up, unsaved))
+            self._leave_seconds[server] = notice + grace
+        return found
+
+    @cached_property
+    def _losses(self) -> Counter[int]:
+        recent = Run.objects.filter(notified_at__gt=self.now - RECENT, cause=Cause.RECLAIM)
+        return Counter(dict(recent.values_list("project").annotate(Count("id"))))

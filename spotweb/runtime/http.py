@@ -1,0 +1,64 @@
+"""Serves the ASGI application in this process."""
+
+import asyncio
+import gc
+import resource
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+import uvloop
+from django.conf import settings
+from django.core.management import CommandError
+from django.utils.module_loading import import_string
+from granian.constants import Interfaces
+from granian.server.embed.asyncio import Server
+
+MAX_CONNECTIONS = 50_000
+FINISH_SECONDS = 1
+
+
+def claim_address(host: str, port: int) -> str:
+    """Check that the address is free, and make it the base URL unless one is set. Returns the IP address."""
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        # Granian shares a port with any other Granian, so it would not notice a second spotweb.
+        socket.create_server((str(address[0]), port), family=family).close()
+    except (OSError, OverflowError) as error:
+        raise CommandError(f"Cannot listen on {host}:{port}: {error}. Choose another --host or --port.") from error
+    if not settings.CONFIGURED_BASE_URL:
+        name = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        settings.BASE_URL = f"http://{name}:{port}"
+        settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, name]
+    return str(address[0])
+
+
+def serve(address: str, port: int, stop: threading.Event) -> None:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # each held long-poll is a socket
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, MAX_CONNECTIONS + 1024), most))
+    application = import_string("spotweb.asgi.application")
+    gc.freeze()  # otherwise each full collection walks all of Django, and stalls every request
+    uvloop.run(_serve(application, address, port, stop))
+
+
+async def _serve(application: Callable[..., object], address: str, port: int, stop: threading.Event) -> None:
+    server = Server(
+        application,
+        address=address,
+        port=port,
+        interface=Interfaces.ASGINL,
+        websockets=False,
+        backlog=4096,
+        backpressure=MAX_CONNECTIONS,
+        log_enabled=False,
+    )
+    serving = asyncio.create_task(server.serve())
+    serving.add_done_callback(lambda _: stop.set())
+    await asyncio.to_thread(stop.wait)
+    server.stop()
+    # Held requests would keep it open for minutes. Their clients reconnect.
+    done, _ = await asyncio.wait([serving], timeout=FINISH_SECONDS)
+    for task in done:
+        task.result()

@@ -1,0 +1,34 @@
+import time
+from typing import Any
+
+from spotweb.accounts.access import PLATFORM
+from spotweb.core.database import release_connection
+from spotweb.fleet import hosts
+from spotweb.runtime import preflight, processes
+from spotweb.runtime.management.base import SpotwebCommand
+from spotweb.servers import lifecycle
+from spotweb.servers.models import Run, Server
+from spotweb.servers.states import Status
+
+
+class Command(SpotwebCommand):
+    help = "Shut down this machine's process guests, keeping their disks. Works whether or not spotweb is running."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        preflight.require_database()
+        here = Server.objects.filter(host__machine=hosts.this_machine())
+        running = Run.objects.live().filter(server__in=here).values_list("server__name", flat=True)
+        # A notice is a promise that only its owner can shorten, so those guests keep their time.
+        stoppable = here.exclude(run__status=Status.TERMINATING)
+        lifecycle.stop(list(stoppable.values_list("id", flat=True)), PLATFORM)
+        with processes.running(*processes.BACKGROUND) as stop:
+            waiting: list[str] = []
+            since = time.monotonic()
+            while not stop.wait(0.2) and (names := sorted(running.all())):
+                if names != waiting and time.monotonic() - since > 1:
+                    waiting = names
+                    self.stdout.write(f"Waiting for {', '.join(names)}. Each is forced off when its time is up.")
+                release_connection()
+        left = running.count()
+        self.stdout.write(f"{left} still running." if left else "No guest is running on this machine.")
+        processes.leave(1 if left else 0)

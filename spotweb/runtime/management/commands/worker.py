@@ -1,0 +1,12 @@
+from typing import Any
+
+from spotweb.fleet import hosts
+from spotweb.runtime import processes, worker
+from spotweb.runtime.management.base import SpotwebCommand
+
+
+class Command(SpotwebCommand):
+    help = "Drive hosts, and send mail and webhooks. Any number may run."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        processes.run_apart(worker.run, f"The worker is running on machine {hosts.this_machine()}.")

@@ -1,0 +1,85 @@
+"""What every long-running command shares: its parts as threads, and a clean end."""
+
+import logging
+import os
+import shlex
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from django.conf import settings
+from django.core.management import CommandError
+
+from spotweb.core.database import release_connection
+from spotweb.runtime import broker, preflight, worker
+from spotweb.runtime.clock import Clock
+
+logger = logging.getLogger(__name__)
+
+Part = Callable[[threading.Event], None]
+
+
+def clock(stop: threading.Event) -> None:
+    Clock(broker.Sender()).run(stop)
+
+
+BACKGROUND: tuple[Part, ...] = (clock, worker.run)
+
+
+@contextmanager
+def running(*parts: Part) -> Iterator[threading.Event]:
+    """Run each part in a thread until the block ends. Ctrl-C, SIGTERM or the end of any part sets the event."""
+    stop, crashed = threading.Event(), []
+
+    def guarded(part: Part) -> None:
+        try:
+            part(stop)
+        except Exception as error:
+            logger.exception("spotweb cannot go on")
+            crashed.append(error)
+        finally:
+            stop.set()
+
+    release_connection()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    threads = [threading.Thread(target=guarded, args=[part], daemon=True) for part in parts]
+    for thread in threads:
+        thread.start()
+    try:
+        yield stop
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join(worker.FINISH_SECONDS + 1)
+    if crashed:
+        leave(1)
+
+
+def run_apart(part: Part, greeting: str) -> NoReturn:
+    """Run the clock or a worker as a process of its own."""
+    if not settings.BROKER_URL:
+        raise CommandError(
+            "The in-process broker cannot carry jobs between separate processes. "
+            "Set SPOTWEB_BROKER_URL to redis://…, or run `spotweb up`."
+        )
+    preflight.require_database()
+    logger.info(greeting)
+    with running(part) as stop:
+        stop.wait()
+    leave()
+
+
+def command_line() -> str:
+    """How to run another command on the same data, from a new shell."""
+    folder = f"SPOTWEB_DATA_DIR={shlex.quote(str(settings.DATA_DIR))} " if "SPOTWEB_DATA_DIR" in os.environ else ""
+    return f"{folder}{shlex.quote(sys.executable)} -m spotweb"
+
+
+def leave(status: int = 0) -> NoReturn:
+    """Exit without waiting for threads: one may hang on a dead host, and its job will be sent again."""
+    sys.stdout.flush()
+    os._exit(status)

@@ -1,0 +1,2 @@
+def ViewerMiddleware(get_response):
+    return get_response
