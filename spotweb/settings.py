@@ -202,18 +202,18 @@ MFA_TOTP_ISSUER = "spotweb"
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "spotweb.api.authentication.TokenAuthentication",
-        "spotweb.api.authentication.SessionAuthentication",
+        "spotweb.wire.authentication.TokenAuthentication",
+        "spotweb.wire.authentication.SessionAuthentication",
     ],
-    "DEFAULT_PERMISSION_CLASSES": ["spotweb.api.authentication.HasAccess"],
-    "DEFAULT_PARSER_CLASSES": ["spotweb.api.json.Parser"],
-    "DEFAULT_RENDERER_CLASSES": ["spotweb.api.json.Renderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "spotweb.api.json.AlwaysJson",
-    "DEFAULT_PAGINATION_CLASS": "spotweb.api.pagination.Cursor",
+    "DEFAULT_PERMISSION_CLASSES": ["spotweb.wire.authentication.HasAccess"],
+    "DEFAULT_PARSER_CLASSES": ["spotweb.wire.json.Parser"],
+    "DEFAULT_RENDERER_CLASSES": ["spotweb.wire.json.Renderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "spotweb.wire.json.AlwaysJson",
+    "DEFAULT_PAGINATION_CLASS": "spotweb.wire.pagination.Cursor",
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_SCHEMA_CLASS": "spotweb.api.schema.Schema",
     "DEFAULT_METADATA_CLASS": None,
-    "EXCEPTION_HANDLER": "spotweb.api.errors.respond",
+    "EXCEPTION_HANDLER": "spotweb.wire.errors.respond",
     "URL_FORMAT_OVERRIDE": None,
 }
 SPECTACULAR_SETTINGS = {

@@ -81,7 +81,7 @@ class Access(NamedTuple):
         if self.can(right):
             return None
         if self.server_id:
-            return _("A guest token can only read its server's status, release it and report checkpoints.")
+            return _("A guest's token is for watching its own server's notice, and may not do this.")
         if self._replace(read_only=False).can(right):
             return _("This token is read-only.")
         return _("The role %(role)s may not do this.") % {"role": self.role or self.staff_role}

@@ -11,11 +11,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from spotweb.accounts.access import Access
-from spotweb.api.json import Renderer
 from spotweb.api.models import Reply
 from spotweb.core import sealing, timebase
 from spotweb.core.database import exclusive
 from spotweb.core.refusals import Invalid, Refusal
+from spotweb.wire.json import Renderer
 
 HEADER = "Idempotency-Key"
 MAX_KEY = 255

@@ -41,7 +41,7 @@ class Schema(AutoSchema):
 
 
 class TokenScheme(OpenApiAuthenticationExtension):
-    target_class = "spotweb.api.authentication.TokenAuthentication"
+    target_class = "spotweb.wire.authentication.TokenAuthentication"
     name = "token"
 
     def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, Any]:
@@ -49,7 +49,7 @@ class TokenScheme(OpenApiAuthenticationExtension):
 
 
 class SessionScheme(OpenApiAuthenticationExtension):
-    target_class = "spotweb.api.authentication.SessionAuthentication"
+    target_class = "spotweb.wire.authentication.SessionAuthentication"
     name = "session"
     priority = 1
 

@@ -1,11 +1,13 @@
 from csp.constants import SELF, UNSAFE_INLINE
 from csp.decorators import csp_replace
+from django.http import HttpRequest, JsonResponse
 from django.urls import re_path
+from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.renderers import OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.routers import SimpleRouter
 
-from spotweb.api import catalogue, errors, events, groups, hosts, reclaims, servers, usage, webhooks
+from spotweb.api import catalogue, events, groups, hosts, reclaims, servers, usage, webhooks
 
 router = SimpleRouter()
 router.trailing_slash = "/?"
@@ -24,11 +26,17 @@ PUBLIC = {"authentication_classes": [], "permission_classes": []}
 # Swagger UI's page has a style block of its own.
 inline_styles = csp_replace({"style-src": [SELF, UNSAFE_INLINE]})
 
+
+@csrf_exempt
+def no_such_path(request: HttpRequest) -> JsonResponse:
+    return JsonResponse({"code": "not_found", "message": "There is no such path. See /api/v2/docs."}, status=404)
+
+
 urlpatterns = [
     *router.urls,
     re_path(
         r"^schema/?$", SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2], **PUBLIC), name="schema"
     ),
     re_path(r"^docs/?$", inline_styles(SpectacularSwaggerSplitView.as_view(**PUBLIC)), name="api-docs"),
-    re_path("", errors.no_such_path),
+    re_path("", no_such_path),
 ]

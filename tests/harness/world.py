@@ -51,7 +51,8 @@ class Api:
         self.client = Client(headers={"Authorization": f"Bearer {token}"} if token else {})
 
     def request(self, method, path, body=None, **headers):
-        self.world.now += timedelta(milliseconds=1)  # ids sort by time
+        if method != "GET":
+            self.world.now += timedelta(milliseconds=1)  # ids sort by time
         data = b"" if body is None else body if isinstance(body, bytes) else orjson.dumps(body)
         return self.client.generic(method, f"/api/v2/{path}", data, "application/json", headers=headers)
 

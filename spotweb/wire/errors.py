@@ -6,8 +6,7 @@ from typing import Any
 
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
 from django.db import OperationalError
-from django.http import Http404, HttpRequest, JsonResponse
-from django.views.decorators.csrf import csrf_exempt
+from django.http import Http404
 from rest_framework import exceptions
 from rest_framework.response import Response
 
@@ -46,11 +45,6 @@ def as_refusal(error: Exception) -> Refusal | None:
             logger.error("the database failed: %s", error)
             return refusals.no_database()
     return None
-
-
-@csrf_exempt
-def no_such_path(request: HttpRequest) -> JsonResponse:
-    return JsonResponse({"code": "not_found", "message": "There is no such path. See /api/v2/docs."}, status=404)
 
 
 def _flatten(detail: Any, path: str) -> Iterator[tuple[str, str]]:

@@ -15,18 +15,22 @@ DEFAULT_LIMIT, MAX_LIMIT = 100, 1000
 class Cursor(pagination.BasePagination):
     """Oldest first. The cursor is the last id shown, since every id sorts by time."""
 
+    parameter = "cursor"
+
     def paginate_queryset(self, queryset: QuerySet[Any], request: Request, view: Any = None) -> list[Any]:  # type: ignore[override]
         limit = _limit(request.query_params.get("limit", str(DEFAULT_LIMIT)))
-        if cursor := request.query_params.get("cursor"):
+        if cursor := request.query_params.get(self.parameter):
             numeric = queryset.model._meta.pk.get_internal_type() == "BigAutoField"
             if not (
                 cursor.isascii() and (cursor.isdigit() if numeric else cursor.isidentifier()) and len(cursor) <= 18
             ):
-                raise Invalid({"cursor": _("Follow `next` as it was given.")})
+                raise Invalid({self.parameter: _("Follow `next` as it was given.")})
             queryset = queryset.filter(pk__gt=cursor)
         rows = list(queryset.order_by("pk")[: limit + 1])
         more = len(rows) > limit
-        self.next = replace_query_param(request.build_absolute_uri(), "cursor", rows[limit - 1].pk) if more else None
+        self.next = (
+            replace_query_param(request.build_absolute_uri(), self.parameter, rows[limit - 1].pk) if more else None
+        )
         return rows[:limit]
 
     def get_paginated_response(self, data: Any) -> Response:
