@@ -1,0 +1,74 @@
+"""Hosts that do not answer, and guests that nobody expects."""
+
+from datetime import timedelta
+
+from spotweb.events import heartbeats, outbox
+from spotweb.events.models import Job
+from spotweb.fleet import hosts
+from spotweb.fleet.models import Host
+from tests.harness.puppet import Puppet
+
+REASON = {"reason": "the rack burned"}
+SPOT = {"plan": "small", "image": "debian", "availability": {"class": "spot"}}
+
+
+def test_an_unreachable_host_takes_no_servers_and_its_guests_are_not_taken_for_off(world):
+    server, elsewhere = world.create(), world.create(pool="strict")
+    world.stage.unreachable.add("node-1")
+    world.preempt(server, elsewhere)
+    world.wait(600)
+    assert [world.status(each)["status"] for each in (server, elsewhere)] == ["terminating", "terminated"]
+    assert world.operator.get("hosts/node-1").json()["unreachable"] == "connection refused"
+    assert world.owner.post("servers", SPOT).json()["code"] == "no_capacity"
+
+    world.stage.unreachable.clear()
+    world.wait(2)
+    assert world.status(server)["shutdown_sent_at"]
+    assert world.owner.post("servers", SPOT).status_code == 201
+
+
+def test_a_host_that_hangs_shows_as_unreachable(world):
+    tend = Job.objects.filter(kind=hosts.TEND, subject=str(Host.objects.get(name="node-1").pk)).first()
+    assert outbox.claim(tend.pk)
+    world.now += timedelta(seconds=11)
+    hosts.flag_silent()
+    assert list(Host.objects.exclude(unreachable="").values_list("name", flat=True)) == ["node-1"]
+
+
+def test_a_host_whose_machine_has_no_worker_shows_as_unreachable(world):
+    world.apply(
+        'hosts = [{ name = "far", pool = "main", driver = "process", machine = "x", vcpus = 1, memory_mib = 1 }]'
+    )
+    world.now += timedelta(seconds=11)
+    heartbeats.beat([outbox.DRIVERS])
+    hosts.flag_silent()
+    assert "No worker" in world.operator.get("hosts/far").json()["unreachable"]
+
+
+def test_declaring_a_host_lost_ends_its_runs_as_failures(world):
+    running, noticed, deleted = world.create(), world.create(), world.create()
+    world.reclaim(noticed)
+    assert world.operator.post("hosts/node-1/lost", REASON).json()["code"] == "invalid_state"
+    world.stage.unreachable.add("node-1")
+    world.owner.delete(f"servers/{deleted}")
+    world.wait(5)
+    assert world.operator.post("hosts/node-1/lost", REASON).json()["lost"]
+    ends = [(world.server(each)["state"], world.status(each)["cause"]) for each in (running, noticed, deleted)]
+    assert ends == [("failed", "failure"), ("stopped", "reclaim"), ("deleted", "deleted")]
+    assert "burned" not in str(world.events(running))
+    assert world.owner.post(f"servers/{running}/start").json()["code"] == "no_capacity"
+    world.owner.delete(f"servers/{running}")
+    world.settle()
+    assert world.server(running)["state"] == "deleted"
+
+    world.stage.unreachable.clear()
+    world.wait(15)
+    assert world.operator.get("hosts/node-1").json()["strays"] == [running, noticed, deleted]
+
+
+def test_an_unexpected_guest_is_reported_and_left_alone(world):
+    world.create()
+    stray = world.stage.guests["srv_forgotten"] = Puppet(1, "node-1", None)
+    world.wait(5)
+    assert world.operator.get("hosts/node-1").json()["strays"] == ["srv_forgotten"]
+    assert (stray.signalled_at, stray.forced_at) == (None, None)
