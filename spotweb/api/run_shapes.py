@@ -7,10 +7,12 @@ from rest_framework.serializers import CharField, ChoiceField, FloatField, Integ
 
 from spotweb.api.base import Body, Moment, Text
 from spotweb.core.timebase import rfc3339
+from spotweb.notify import proof
 from spotweb.notify.models import Letter
 from spotweb.servers import limits, reasons, status
 from spotweb.servers.models import Run
 from spotweb.servers.states import Cause, Ending, Policy, Status
+from spotweb.webhooks.models import Delivery
 
 TIMES = ("booted_at", *status.TIMES, "forced_at", "ended_at")
 
@@ -23,10 +25,20 @@ class EmailProof(Serializer):
     recipient = CharField()
     result = ChoiceField(Letter.Result.values)
     accepted_at = Moment(allow_null=True)
+    error = CharField(allow_null=True, help_text="Only staff get this.")
+
+
+class WebhookProof(Serializer):
+    webhook = CharField()
+    host = CharField()
+    result = ChoiceField(Delivery.Result.values)
+    delivered_at = Moment(allow_null=True)
+    answer = CharField(allow_null=True, help_text="To the latest attempt.")
 
 
 class Proof(Serializer):
     emails = EmailProof(many=True)
+    webhooks = WebhookProof(many=True)
     guest_saw_at = Moment(allow_null=True)
 
 
@@ -46,19 +58,34 @@ class RunReply(Serializer):
 
 
 def with_proof(runs: QuerySet[Run]) -> QuerySet[Run]:
-    return runs.prefetch_related("letters")
+    return proof.prefetched(runs)
 
 
-def show(run: Run) -> dict[str, Any]:
-    emails = [
-        {"recipient": letter.recipient, "result": letter.result, "accepted_at": rfc3339(letter.accepted_at)}
-        for letter in run.letters.all()
-    ]
+def show(run: Run, *, for_staff: bool = False) -> dict[str, Any]:
+    told = proof.of([run], for_staff=for_staff).get(run.pk)
     return {
         "run": run.number,
         **{key: getattr(run, key) or None for key in ("status", "preemption", "cause", "actor", "ending")},
         "why": reasons.sentence(run.why),
         "seconds_used": run.seconds_used,
         **{key: rfc3339(getattr(run, key)) for key in TIMES},
-        "proof": run.notified_at and {"emails": emails, "guest_saw_at": rfc3339(run.seen_at)},
+        "proof": _show_proof(told) if told else None,
     }
+
+
+def _show_proof(told: proof.Proof) -> dict[str, Any]:
+    emails = [
+        {"recipient": mail.to, "result": mail.result, "accepted_at": rfc3339(mail.at), "error": mail.detail or None}
+        for mail in told.emails
+    ]
+    webhooks = [
+        {
+            "webhook": hook.webhook_id,
+            "host": hook.to,
+            "result": hook.result,
+            "delivered_at": rfc3339(hook.at),
+            "answer": hook.detail or None,
+        }
+        for hook in told.webhooks
+    ]
+    return {"emails": emails, "webhooks": webhooks, "guest_saw_at": rfc3339(told.guest_saw_at)}
