@@ -1,0 +1,194 @@
+"""A month's spans, added up. Pages, the API and CSV all show this one calculation.
+
+- Both ends of a span are cut down to the whole second, so spans that meet are billed without gap or overlap.
+- Money is whole millionths of the currency until it is shown. Each line is rounded once, half up, and every
+  total is a sum of lines.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from functools import cached_property
+from itertools import accumulate
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from django.db.models import BigIntegerField, F, Func, Q, QuerySet
+from django.db.models.functions import Cast, Round
+
+from spotweb.accounts.models import Project
+from spotweb.core import money
+from spotweb.metering.models import Span
+from spotweb.metering.months import Month
+
+HOUR, DAY = 3600, 86_400
+CLASSES = ("standard", "spot")
+COLUMNS = (
+    *("month", "project", "server", "name", "plan", "class", "seconds", "hourly_price", "standard_price"),
+    *("amount", "standard_amount", "saving", "currency"),
+)
+
+
+def decimal(millionths: int) -> Decimal:
+    return Decimal(millionths).scaleb(-6)
+
+
+class Line(NamedTuple):
+    """One server's time in one class at one price."""
+
+    project_id: int
+    server_id: str
+    server_name: str
+    plan: str
+    spot: bool
+    hourly_price: int
+    standard_price: int
+    seconds: int
+    amount: int
+    #: What the same time would have cost as a standard server.
+    standard_amount: int
+
+
+class Total(NamedTuple):
+    seconds: int
+    amount: Decimal
+    standard_amount: Decimal
+
+    @classmethod
+    def of(cls, lines: list[Line]) -> "Total":
+        seconds, amount, standard_amount = (sum(map(itemgetter(column), lines)) for column in (-3, -2, -1))
+        return cls(seconds, decimal(amount), decimal(standard_amount))
+
+    @property
+    def saving(self) -> Decimal:
+        return self.standard_amount - self.amount
+
+    @property
+    def saving_percent(self) -> int:
+        return round(100 * self.saving / self.standard_amount) if self.standard_amount else 0
+
+
+class Day(NamedTuple):
+    date: date
+    spot: Decimal
+    standard: Decimal
+    saving: Decimal
+
+
+class _Second(Func):
+    """A time in whole seconds since 1970. Making 200,000 datetimes would take longer than all the rest."""
+
+    template = "floor(date_part('epoch', %(expressions)s))::bigint"
+    output_field = BigIntegerField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        return self.as_sql(compiler, connection, template="CAST(strftime('%%%%s', %(expressions)s) AS INTEGER)")
+
+
+def within(spans: QuerySet[Span], start: datetime, end: datetime) -> QuerySet[Span]:
+    return spans.filter(Q(ended_at=None) | Q(ended_at__gt=start), started_at__lt=end)
+
+
+@dataclass
+class Statement:
+    spans: QuerySet[Span]
+    month: Month
+    #: Now, or an earlier moment. Nothing after it is billed, although a span's end can lie ahead.
+    as_of: datetime
+
+    @property
+    def until(self) -> datetime:
+        return min(max(self.as_of.replace(microsecond=0), self.month.start), self.month.end)
+
+    @property
+    def final(self) -> bool:
+        return self.until == self.month.end
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """By project and server, oldest first."""
+        seconds: dict[tuple[Any, ...], int] = defaultdict(int)
+        for key, start, end in self._stretches:
+            seconds[key] += end - start
+        lines = [
+            Line._make((*key, time, _cost(key[-2] * time), _cost(key[-1] * time))) for key, time in seconds.items()
+        ]
+        return sorted(lines, key=itemgetter(0, 1))
+
+    @cached_property
+    def total(self) -> Total:
+        return Total.of(self.lines)
+
+    @cached_property
+    def by_class(self) -> dict[str, Total]:
+        return {CLASSES[spot]: Total.of([line for line in self.lines if line.spot == spot]) for spot in (True, False)}
+
+    @cached_property
+    def by_project(self) -> dict[str, Total]:
+        lines = defaultdict(list)
+        for line in self.lines:
+            lines[self._project_names[line.project_id]].append(line)
+        return {name: Total.of(lines[name]) for name in sorted(lines)}
+
+    @cached_property
+    def days(self) -> list[Day]:
+        """Every day of the month. Each is rounded by itself, so their sum can differ from the total by a trifle."""
+        by_price = defaultdict(list)
+        for key, start, end in self._stretches:
+            by_price[key[-3:]].append((start, end))
+        count = (self.month.end - self.month.start).days
+        costs = [[0, 0, 0] for _ in range(count)]
+        for (spot, price, standard_price), stretches in by_price.items():
+            for cost, seconds in zip(costs, _seconds_by_day(stretches, count), strict=False):
+                cost[0 if spot else 1] += price * seconds
+                cost[2] += (standard_price - price) * seconds
+        first = self.month.start.date()
+        return [Day(first + timedelta(day), *(decimal(_cost(part)) for part in cost)) for day, cost in enumerate(costs)]
+
+    def rows(self, lines: Iterable[Line]) -> Iterator[tuple[Any, ...]]:
+        """Lines as they are shown, in the order of `COLUMNS`."""
+        month, currency, projects = str(self.month), money.currency(), self._project_names
+        for project, server, name, plan, spot, price, standard_price, seconds, amount, standard_amount in lines:
+            figures = map(decimal, (price, standard_price, amount, standard_amount, standard_amount - amount))
+            yield month, projects[project], server, name, plan, CLASSES[spot], seconds, *figures, currency
+
+    def show(self, lines: Iterable[Line]) -> list[dict[str, Any]]:
+        return [dict(zip(COLUMNS, row, strict=True)) for row in self.rows(lines)]
+
+    @cached_property
+    def _project_names(self) -> dict[int, str]:
+        projects = Project.objects.filter(id__among={line.project_id for line in self.lines})
+        return dict(projects.values_list("id", "name"))
+
+    @cached_property
+    def _stretches(self) -> list[tuple[tuple[Any, ...], int, int]]:
+        """Each span's line, and its start and end in seconds from the start of the month."""
+        first, last = int(self.month.start.timestamp()), int(self.until.timestamp())
+        prices = (Cast(Round(F(name) * 10**6), BigIntegerField()) for name in ("hourly_price", "standard_price"))
+        rows = within(self.spans, self.month.start, self.until).values_list(
+            "project", "server_id", "server_name", "plan", "spot", *prices, _Second("started_at"), _Second("ended_at")
+        )
+        stretches = []
+        for row in rows.order_by("id"):
+            start, end = row[-2], row[-1] or last
+            start, end = (start if start > first else first), (end if end < last else last)
+            if end > start:
+                stretches.append((row[:-2], start - first, end - first))
+        return stretches
+
+
+def _cost(price_seconds: int) -> int:
+    return (price_seconds + HOUR // 2) // HOUR
+
+
+def _seconds_by_day(stretches: list[tuple[int, int]], days: int) -> list[int]:
+    """A stretch counts as the whole days from its first up to its last, corrected at both ends."""
+    running, corrections = [0] * (days + 1), [0] * (days + 1)
+    for start, end in stretches:
+        running[start // DAY] += 1
+        running[end // DAY] -= 1
+        corrections[start // DAY] -= start % DAY
+        corrections[end // DAY] += end % DAY
+    return [count * DAY + correction for count, correction in zip(accumulate(running), corrections, strict=True)]
