@@ -1,7 +1,12 @@
+from datetime import timedelta
+
 from django.db import models
 from django.db.models import F, Q
 
 from spotweb.accounts.models import Project
+
+#: Evicting is never free: a server that caused evictions is billed, and holds its quota, at least this long.
+MINIMUM = timedelta(minutes=10)
 
 
 class Span(models.Model):

@@ -20,7 +20,7 @@ from django.db.models.functions import Cast, Round
 
 from spotweb.accounts.models import Project
 from spotweb.core import money
-from spotweb.metering.models import Span
+from spotweb.metering.models import MINIMUM, Span
 from spotweb.metering.months import Month
 
 HOUR, DAY = 3600, 86_400
@@ -104,7 +104,8 @@ class Statement:
 
     @property
     def final(self) -> bool:
-        return self.until == self.month.end
+        """A minimum is billed from when the server began to wait, so a month can still grow just after its end."""
+        return self.as_of >= self.month.end + MINIMUM
 
     @cached_property
     def lines(self) -> list[Line]:

@@ -1,18 +1,15 @@
 """Opens and ends usage spans. Called inside the transition that causes them."""
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import Case, F, Q, Value, When
 from django.db.models.functions import Greatest
 
 from spotweb.core import sql
 from spotweb.fleet.models import Plan
-from spotweb.metering.models import Span
-from spotweb.servers.models import Run, Server
-
-#: Evicting is never free: a server that caused evictions is billed, and holds its quota, at least this long.
-MINIMUM = timedelta(minutes=10)
+from spotweb.metering.models import MINIMUM, Span
+from spotweb.servers.models import Run, RunQuerySet, Server
 
 
 def start(ids: Collection[str], at: datetime, until: datetime | None = None) -> None:
@@ -35,10 +32,16 @@ def start(ids: Collection[str], at: datetime, until: datetime | None = None) -> 
 
 
 def start_runs(runs: Collection[int], at: datetime) -> None:
-    """As `start`, for runs that may be under notice: those are billed to `terminate_at` and no further."""
-    billable = Run.objects.filter(Q(terminate_at=None) | Q(terminate_at__gt=at, order=""), id__among=runs)
-    for (terminate_at,), ids in sql.alike(billable, "server", "terminate_at").items():
-        start(ids, at, terminate_at)
+    """Bill runs that have just booted. Booting is free, so a minimum that began with the run counts from here."""
+    evictors = Server.objects.filter(committed_until__gt=at, run__among=runs)
+    evictors.filter(committed_until=F("run__opened_at") + MINIMUM).update(committed_until=at + MINIMUM)
+    _start_within_notice(Run.objects.filter(id__among=runs), at)
+
+
+def owe_minimum(ids: Collection[str], until: datetime) -> None:
+    """Bill servers that caused evictions and left the queue, unless an earlier span has paid for that."""
+    paid = Span.objects.filter(server_id__among=ids, ended_at__gte=until).values_list("server_id", flat=True)
+    start(set(ids).difference(paid), until - MINIMUM, until)
 
 
 def stop(ids: Collection[str], at: datetime) -> None:
@@ -50,8 +53,14 @@ def stop(ids: Collection[str], at: datetime) -> None:
 
 def reprice(plan: Plan, at: datetime) -> None:
     """Split the running spans of a plan whose price has just changed."""
-    running = Run.objects.live().filter(server__plan=plan, booted_at__isnull=False)
-    start_runs(list(running.values_list("id", flat=True)), at)
+    _start_within_notice(Run.objects.live().filter(server__plan=plan, booted_at__isnull=False), at)
+
+
+def _start_within_notice(runs: RunQuerySet, at: datetime) -> None:
+    """As `start`, except that a run under notice is billed to `terminate_at` and no further."""
+    billable = runs.filter(Q(terminate_at=None) | Q(terminate_at__gt=at, order=""))
+    for (terminate_at,), ids in sql.alike(billable, "server", "terminate_at").items():
+        start(ids, at, terminate_at)
 
 
 def _end(ids: Collection[str], at: datetime) -> None:

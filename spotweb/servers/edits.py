@@ -12,7 +12,7 @@ from spotweb.core.refusals import Invalid
 from spotweb.events.types import Type
 from spotweb.servers import journal
 from spotweb.servers.models import Run, Server
-from spotweb.servers.states import Action, Status
+from spotweb.servers.states import PREEMPTIONS, Action, State, Status
 from spotweb.servers.verdicts import Outcome, judge
 
 #: Settings that only mean something for a spot server, with their public names.
@@ -48,6 +48,9 @@ def edit(server_id: str, actor: Actor, **wanted: Any) -> None:
         return
     Server.objects.filter(id=server_id).update(**changes)
     Server.objects.filter(id=server_id, auto_restart=False).update(restart_at=None)
+    if changes.keys() & {"auto_restart", "fallback_seconds"}:  # one that is already preempted tries at once
+        preempted = Server.objects.filter(id=server_id, state=State.STOPPED, run__cause__in=PREEMPTIONS)
+        preempted.filter(auto_restart=True, parked=False).update(restart_at=timebase.now())
     if "preemption" in changes:
         Run.objects.filter(server=server, status=Status.OK).update(preemption=changes["preemption"])
     journal.record([server_id], Type.UPDATED, timebase.now(), actor, changes=changes)

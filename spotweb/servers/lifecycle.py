@@ -318,7 +318,7 @@ def _leave_queue(ids: Collection[str], state: State) -> list[str]:
     groups = sql.alike(pending, "id", "committed_until")
     for (committed_until,), group in groups.items():
         if committed_until and committed_until > now:
-            billing.start(group, committed_until - billing.MINIMUM, committed_until)
+            billing.owe_minimum(group, committed_until)
     pending.filter(run=None).update(host=None)  # it has no disk there
     pending.update(state=state, **NOT_WAITING)
     return [server_id for group in groups.values() for server_id in group]
