@@ -4,10 +4,10 @@ Promises (pending servers and holds) form one queue per host. Room goes to them 
 what is left after all of them is free.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import reduce
 from itertools import accumulate
 
 from django.db.models import Sum
@@ -52,23 +52,23 @@ class Load:
         return Room(self.host.pk, self.host.size, free, total(size for _, size in self.leaving), self.spot)
 
     def has_disk(self, disk_gib: int) -> bool:
-        return self.host.disk_gib is None or self.disk_gib + disk_gib <= self.host.disk_gib
+        return not disk_gib or self.host.disk_gib is None or self.disk_gib + disk_gib <= self.host.disk_gib
 
-    def queue(self, now: datetime) -> Iterator[tuple[Promise, datetime | None]]:
+    def queue(self, now: datetime, start: int = 0) -> Iterator[tuple[Promise, datetime | None]]:
         """Each promise with when it can be kept: `now` if its room is there, None if it is not coming."""
         leaving = sorted(self.leaving)
         # A guest that is due but not yet confirmed off still holds its room.
         moments = [now, *(max(off_at, now + timedelta(seconds=1)) for off_at, _ in leaving)]
         rooms = list(accumulate((size for _, size in leaving), Size.plus, initial=self.host.size.minus(self.used)))
-        ahead = Size()
-        for promise in self.promises:
-            fitting = (at for at, room in zip(moments, rooms, strict=True) if promise.size.fits(room.minus(ahead)))
-            yield promise, next(fitting, None)
+        ahead = total(promise.size for promise in self.promises[:start])
+        for promise in self.promises[start:]:
+            first = bisect_left(rooms, True, key=lambda room: promise.size.fits(room.minus(ahead)))
+            yield promise, moments[first] if first < len(rooms) else None
             ahead = ahead.plus(promise.size)
 
 
 def total(sizes: Iterable[Size]) -> Size:
-    return reduce(Size.plus, sizes, Size())
+    return Size(*map(sum, zip(*sizes, strict=True)))
 
 
 def survey(hosts: Iterable[Host], now: datetime) -> dict[int, Load]:

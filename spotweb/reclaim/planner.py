@@ -1,22 +1,21 @@
 """Finds room for one server after another on a snapshot of some hosts. It writes nothing, so it also previews."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
 from itertools import chain
 
 from django.db.models import Count
 
 from spotweb.fleet.models import Host
 from spotweb.fleet.size import Size
-from spotweb.reclaim import capacity, victims
+from spotweb.reclaim import capacity
 from spotweb.reclaim.capacity import Load, Promise
 from spotweb.reclaim.models import Hold
-from spotweb.reclaim.victims import Candidate, Option, Victim
+from spotweb.reclaim.victims import Candidate, Market, Option, Search, Victim
 from spotweb.servers.models import Run
-from spotweb.servers.placement import choose_host
+from spotweb.servers.placement import Room, best_first
 from spotweb.servers.states import Cause, Status
 
 RECENT = timedelta(hours=1)
@@ -42,36 +41,26 @@ class Planner:
     def __init__(self, hosts: Iterable[Host], now: datetime) -> None:
         self.now = now
         self.loads = capacity.survey((host for host in hosts if host.takes_servers), now)
-        self._rooms = {host: load.room() for host, load in self.loads.items()}
+        self._holding = [load for load in self.loads.values() if any(promise.hold for promise in load.promises)]
+        self._request: tuple[Size, int, bool] | None = None
+        self._placements: Iterator[Placement] = iter(())
         #: For each candidate, the seconds from a notice to its being off.
         self._leave_seconds: dict[str, int] = {}
+        self._evicted: list[Candidate] = []
 
     def place(self, size: Size, disk_gib: int, *, spot: bool) -> Placement | None:
         """Free room if there is any. For a standard server, else room being freed, else the cheapest eviction."""
-        rooms = [room for host, room in self._rooms.items() if not disk_gib or self.loads[host].has_disk(disk_gib)]
-        if room := choose_host(rooms, size, spot=spot):
-            load = self.loads[room.host]
-            load.used, load.spot = load.used.plus(size), load.spot.plus(size if spot else Size())
-            return self._taken(load, disk_gib, Placement(load.host, self.now))
-        rooms = [room for room in rooms if size.fits(room.free.plus(room.leaving).plus(room.spot))]
-        if spot or not rooms:
-            return None
-        options = victims.options(size, rooms, chain.from_iterable(self._candidates.values()), self._losses)
-        if not options:
-            return None
-        load = self.loads[options[0].host]
-        for victim in options[0].victims:
-            self._evict(load, victim.candidate)
-        load.promises.append(Promise(self.now, size))
-        *_, (_, ready_at) = load.queue(self.now)
-        return self._taken(load, disk_gib, Placement(load.host, self.now, ready_at, options))
+        if self._request != (size, disk_gib, spot):
+            self._request = size, disk_gib, spot
+            free = self._in_free_room(size, disk_gib, spot)
+            self._placements = free if spot else chain(free, self._in_room_to_come(size, disk_gib))
+        return next(self._placements, None)
 
     def use_hold(self, project_id: int, plan_id: int, size: Size) -> Placement | None:
         """Room that an operator held for this. The project's own comes first, then whatever is ready soonest."""
         usable = [
             (hold.project_id is None, ready_at, hold.pk, load, promise)
-            for load in self.loads.values()
-            if load.promises
+            for load in self._holding
             for promise, ready_at in load.queue(self.now)
             if (hold := promise.hold) and ready_at
             if hold.plan_id == plan_id and hold.project_id in (None, project_id) and size.fits(hold.size)
@@ -88,34 +77,48 @@ class Planner:
             for promise in [promise for promise in load.promises if promise.server_id == server_id]:
                 load.promises.remove(promise)
                 load.disk_gib -= disk_gib
-                self._rooms[load.host.pk] = load.room()
+        self._request = None
 
-    def _taken(self, load: Load, disk_gib: int, placement: Placement) -> Placement:
-        load.disk_gib += disk_gib
-        self._rooms[load.host.pk] = load.room()
-        return placement
+    def _in_free_room(self, size: Size, disk_gib: int, spot: bool) -> Iterator[Placement]:
+        for room in best_first(self._rooms(disk_gib), size, spot=spot):
+            load = self.loads[room.host]
+            while size.fits(load.room().free) and load.has_disk(disk_gib):
+                load.used, load.spot = load.used.plus(size), load.spot.plus(size if spot else Size())
+                load.disk_gib += disk_gib
+                yield Placement(load.host, self.now)
+
+    def _in_room_to_come(self, size: Size, disk_gib: int) -> Iterator[Placement]:
+        search = Search(size, self._rooms(disk_gib), self._market)
+        while options := search.options():
+            load = self.loads[options[0].host]
+            for victim in options[0].victims:
+                self._evict(load, victim.candidate)
+            load.promises.append(Promise(self.now, size))
+            load.disk_gib += disk_gib
+            search.take(options[0], load.room() if load.has_disk(disk_gib) else None)
+            [(_, ready_at)] = load.queue(self.now, start=len(load.promises) - 1)
+            yield Placement(load.host, self.now, ready_at, options)
+
+    def _rooms(self, disk_gib: int) -> list[Room]:
+        return [load.room() for load in self.loads.values() if load.has_disk(disk_gib)]
 
     def _evict(self, load: Load, candidate: Candidate) -> None:
         load.spot = load.spot.minus(candidate.size)
         load.leaving.append((self.now + timedelta(seconds=self._leave_seconds[candidate.server]), candidate.size))
-        self._candidates[candidate.host].remove(candidate)
-        self._losses[candidate.project] += 1
+        self._evicted.append(candidate)
 
-    @cached_property
-    def _candidates(self) -> dict[int, list[Candidate]]:
+    def _market(self) -> Market:
         runs = Run.objects.live().filter(host__among=self.loads, status=Status.OK, order="")
+        runs = runs.exclude(server__among=[candidate.server for candidate in self._evicted])
         fields = "server", "host", "project", "opened_at", "checkpoint_at", "notice_seconds", "grace_seconds"
-        found: dict[int, list[Candidate]] = {host: [] for host in self.loads}
+        candidates = []
         for server, host, project, opened_at, saved_at, notice, grace, *size in runs.values_list(
             *fields, *Size._fields
         ):
             unsaved = (self.now - saved_at).total_seconds() if saved_at else None
             up = (self.now - opened_at).total_seconds()
-            found[host].append(Candidate(server, host, project, Size(*size), up, unsaved))
+            candidates.append(Candidate(server, host, project, Size(*size), up, unsaved))
             self._leave_seconds[server] = notice + grace
-        return found
-
-    @cached_property
-    def _losses(self) -> Counter[int]:
         recent = Run.objects.filter(notified_at__gt=self.now - RECENT, cause=Cause.RECLAIM)
-        return Counter(dict(recent.values_list("project").annotate(Count("id"))))
+        losses = Counter(dict(recent.values_list("project").annotate(Count("id"))))
+        return candidates, losses + Counter(candidate.project for candidate in self._evicted)

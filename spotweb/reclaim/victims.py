@@ -8,9 +8,10 @@ docs/reclaim-algorithm.md explains the costs.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
+from heapq import nsmallest
 from math import inf
 from typing import NamedTuple
 
@@ -61,6 +62,10 @@ class Option:
     cost: float
 
 
+#: The servers that could be reclaimed, and how many each project has lost in the last hour.
+Market = tuple[Iterable[Candidate], Mapping[int, int]]
+
+
 def options(
     need: Size, rooms: Iterable[Room], candidates: Iterable[Candidate], recent_losses: Mapping[int, int] | None = None
 ) -> list[Option]:
@@ -68,28 +73,61 @@ def options(
 
     `recent_losses` counts each project's servers that were reclaimed in the last hour.
     """
-    soon = [(room, room.free.plus(room.leaving)) for room in rooms]
-    enough = [replace(room, free=free, leaving=Size()) for room, free in soon if need.fits(free)]
-    if freed := choose_host(enough, need, spot=False):
-        return [Option(freed.host, (), 0.0)]
+    return Search(need, rooms, lambda: (candidates, recent_losses or {})).options()
 
-    prices = _Prices(candidates, recent_losses or {})
-    hosts = []
-    for room, free in soon:
-        if servers := prices.by_host.get(room.host):
-            short = _shortfall(need, free)
-            bound = cover.lower_bound(short, [server.size for server in servers], prices.alone(servers))
+
+class Search:
+    """Makes room for one server after another of the same size, weighing again only the host that changed.
+
+    `read` gives the candidates and the recent losses. It is not called while room that is being freed will do.
+    """
+
+    def __init__(self, need: Size, rooms: Iterable[Room], read: Callable[[], Market]) -> None:
+        self._need, self._read = need, read
+        self._enough: dict[int, Room] = {}
+        self._unweighed: dict[int, Size] = {}
+        self._hosts: dict[int, _Host] = {}
+        for room in rooms:
+            self._add(room)
+
+    def options(self) -> list[Option]:
+        if freed := choose_host(self._enough.values(), self._need, spot=False):
+            return [Option(freed.host, (), 0.0)]
+        while self._unweighed:
+            self._weigh(*self._unweighed.popitem())
+        found: list[Option] = []
+        for host in nsmallest(MAX_HOSTS_SEARCHED, self._hosts.values()):
+            if len(found) == MAX_OPTIONS and host.bound >= found[-1].cost:
+                break
+            found.append(_best_option(host, self._prices, only_host=len(self._hosts) == 1))
+            found = sorted(found, key=lambda option: option.cost)[:MAX_OPTIONS]
+        return found
+
+    def take(self, option: Option, room: Room | None) -> None:
+        """`room` is what the option's host has afterwards, or None if it can take no more."""
+        for victim in option.victims:
+            self._prices.evict(victim.candidate)
+        self._enough.pop(option.host, None)
+        self._hosts.pop(option.host, None)
+        if room:
+            self._add(room)
+
+    @cached_property
+    def _prices(self) -> "_Prices":
+        return _Prices(*self._read())
+
+    def _add(self, room: Room) -> None:
+        soon = room.free.plus(room.leaving)
+        if self._need.fits(soon):
+            self._enough[room.host] = replace(room, free=soon, leaving=Size())
+        elif self._need.fits(soon.plus(room.spot)):
+            self._unweighed[room.host] = _shortfall(self._need, soon)
+
+    def _weigh(self, host: int, short: Size) -> None:
+        if servers := self._prices.by_host.get(host):
+            bound = cover.lower_bound(short, [server.size for server in servers], self._prices.alone(servers))
             if bound < inf:
-                hosts.append(_Host(bound, room.host, short, servers))
-    hosts.sort()
-
-    found: list[Option] = []
-    for host in hosts[:MAX_HOSTS_SEARCHED]:
-        if len(found) == MAX_OPTIONS and host.bound >= found[-1].cost:
-            break
-        found.append(_best_option(host, prices, only_host=len(hosts) == 1))
-        found = sorted(found, key=lambda option: option.cost)[:MAX_OPTIONS]
-    return found
+                self._hosts[host] = _Host(bound, host, short, servers)
 
 
 class _Host(NamedTuple):
@@ -103,7 +141,7 @@ class _Prices:
     """What it costs to evict each server of a pool."""
 
     def __init__(self, candidates: Iterable[Candidate], recent_losses: Mapping[int, int]) -> None:
-        self.recent_losses = recent_losses
+        self.recent_losses = Counter(recent_losses)
         self.project_factors = {project: _loss_factor(losses) for project, losses in recent_losses.items()}
         self.by_host: dict[int, list[Candidate]] = defaultdict(list)
         reported: list[float] = []
@@ -119,6 +157,11 @@ class _Prices:
             typical, typical_silent = (sum(group) / len(group) + RESTART_SECONDS for group in (reported, silent))
             self.silent_factor = min(max(SILENT_PREMIUM * typical / typical_silent, MIN_SILENT_FACTOR), 1.0)
 
+    def evict(self, server: Candidate) -> None:
+        self.by_host[server.host].remove(server)
+        self.recent_losses[server.project] += 1
+        self.project_factors[server.project] = _loss_factor(self.recent_losses[server.project])
+
     def work(self, server: Candidate) -> float:
         unsaved, reports = _unsaved(server)
         return _weight(server.size) * (unsaved + RESTART_SECONDS) / 3600 * (1.0 if reports else self.silent_factor)
@@ -133,7 +176,7 @@ class _Prices:
         earlier: Counter[int] = Counter()
         for index in sorted(range(len(servers)), key=costs.__getitem__):
             project = servers[index].project
-            costs[index] *= _loss_factor(self.recent_losses.get(project, 0) + earlier[project])
+            costs[index] *= _loss_factor(self.recent_losses[project] + earlier[project])
             earlier[project] += 1
         return costs
 

@@ -28,7 +28,12 @@ class Room:
 
 
 def choose_host(rooms: Iterable[Room], size: Size, *, spot: bool) -> Room | None:
-    """The host with free room that fits best, or None if no host has free room.
+    """The host with free room that fits best, or None if no host has free room."""
+    return next(iter(best_first(rooms, size, spot=spot)), None)
+
+
+def best_first(rooms: Iterable[Room], size: Size, *, spot: bool) -> list[Room]:
+    """The hosts with free room. Taking a server only raises a host's rank, so many alike fill them in this order.
 
     Standard and spot servers are kept apart. One small standard server bars its host to the largest plan, and the
     fewer hosts a large server can choose from, the dearer its victims are.
@@ -40,4 +45,4 @@ def choose_host(rooms: Iterable[Room], size: Size, *, spot: bool) -> Room | None
         bars_host = not spot and standard == 0
         return strands_gpus, bars_host, room.free.gpus, room.free.vcpus, standard if spot else 0, room.host
 
-    return min((room for room in rooms if size.fits(room.free)), key=rank, default=None)
+    return sorted((room for room in rooms if size.fits(room.free)), key=rank)
