@@ -1,7 +1,7 @@
 """The clock's step for preempted servers that asked to start again by themselves.
 
-A server can only start where its disk is, so each host has one line, in the order in which its servers went
-off. Whenever one of them is due the whole line is tried, so that back-off never lets a latecomer go first.
+A server can only start where its disk is, so each host has one line, in the order in which its servers began
+to wait. Whenever one of them is due the whole line is tried, so that back-off never lets a latecomer go first.
 """
 
 from collections import defaultdict
@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from django.db.models import QuerySet
+from django.db.models.functions import Coalesce, Greatest
 
 from spotweb.accounts.access import PLATFORM
 from spotweb.core import timebase
@@ -30,12 +31,13 @@ WAITING = Server.objects.filter(restart_at__isnull=False)
 
 
 def line() -> QuerySet[Server]:
-    return WAITING.select_related("run").order_by("run__ended_at", "run__notified_at", "id")
+    joined = Greatest("run__ended_at", Coalesce("opted_in_at", "run__ended_at"))
+    return WAITING.select_related("run").order_by(joined, "run__notified_at", "id")
 
 
 def waiting_since(server: Server) -> datetime:
     assert server.run and server.run.ended_at
-    return server.run.ended_at
+    return max(server.run.ended_at, server.opted_in_at or server.run.ended_at)
 
 
 def fallback_at(server: Server) -> datetime | None:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from django.utils.translation import gettext as _
 
 from spotweb.accounts.access import PLATFORM
-from spotweb.core import sealing
 from spotweb.core.database import exclusive
 from spotweb.core.refusals import Refusal
 from spotweb.fleet.models import Pool
@@ -26,7 +25,7 @@ def wish(group: Group, pool: Pool | None, *, spot: bool) -> admission.Wish:
         notes=group.notes,
         preemption=group.preemption if spot else None,
         ssh_keys=group.ssh_keys,
-        user_data=group.sealed_user_data and sealing.unseal(group.sealed_user_data),
+        user_data=group.user_data,
     )
 
 

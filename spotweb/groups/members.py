@@ -17,7 +17,7 @@ from spotweb.events.types import Type
 from spotweb.groups.models import Group
 from spotweb.servers import journal, lifecycle
 from spotweb.servers.models import Server
-from spotweb.servers.states import DOWN, GONE, PREEMPTIONS, UP, Cause, Policy, State, Status
+from spotweb.servers.states import DOWN, GONE, PREEMPTIONS, UP, Cause, State, Status
 
 PRESENT = Q(state__in=[state for state in State if state not in GONE], group__gt="")
 UNDER_NOTICE = Q(run__status=Status.TERMINATING)
@@ -57,16 +57,15 @@ def count(groups: Sequence[Group]) -> dict[int, Census]:
 def see_off(group: Group) -> list[datetime]:
     """Let go of members that are off, or that their owner has taken in hand.
 
-    Returns when each was created of those that went off unasked. Nobody is waiting for these, so they are
-    deleted if their disk is empty or their policy calls it disposable.
+    Returns when each was created of those that went off unasked. The policy applies only to a notice, so
+    they keep their disks. One that never booted has nothing to keep, and is deleted.
     """
     leavers = of(group).filter(Q(state__in=DOWN) | Q(parked=True) | Q(run__number__gt=1))
     if not leavers.exists():
         return []
     casualties = leavers.filter(Q(run=None) | Q(run__number=1) & ~Q(run__cause__in=PREEMPTIONS), parked=False)
     created = list(casualties.values_list("created_at", flat=True))
-    disposable = casualties.exclude(PROMOTED).filter(Q(run__booted_at=None) | Q(preemption=Policy.DELETE))
-    lifecycle.delete(ids(disposable), PLATFORM)
+    lifecycle.delete(ids(casualties.filter(run__booted_at=None).exclude(PROMOTED)), PLATFORM)
     detach(group, ids(leavers), PLATFORM)
     return created
 

@@ -5,6 +5,7 @@ from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from spotweb.accounts.models import Project
+from spotweb.core import sealing
 from spotweb.fleet.models import Image, Plan
 from spotweb.servers.models import Server
 from spotweb.servers.states import Policy
@@ -71,6 +72,10 @@ class Group(models.Model):
     @property
     def availability_class(self) -> str:
         return "spot" if self.spot else "standard"
+
+    @property
+    def user_data(self) -> str:
+        return self.sealed_user_data and sealing.unseal(self.sealed_user_data)
 
     @property
     def fallback_at(self) -> datetime | None:

@@ -54,9 +54,10 @@ def edit(group_id: int, actor: Actor, *, size: int | None = None, template: Temp
         _apply(group, template)
     changes = {key: value for key, value in _settings(group).items() if value != before[key]}
     if changes:
-        # The owner may have fixed what was wrong, so try at once. The wait before falling back starts again too.
-        group.due_at, group.struck_at, group.held_until = timebase.now(), None, None
-        group.short_since = group.short_since and group.due_at
+        group.due_at = timebase.now()
+        # A new template may cure what was wrong. A new size cannot, and an autoscaler sends many.
+        if changes.keys() != {"size"}:
+            group.struck_at, group.held_until, group.short_since = None, None, group.short_since and group.due_at
         group.save()
         logged = {key: "…" if key in ("user_data", "ssh_keys") else value for key, value in changes.items()}
         log.record(Type.GROUP_UPDATED, group.project_id, actor, group=group.name, changes=logged)
@@ -98,7 +99,8 @@ def _apply(group: Group, template: Template) -> None:
     pools = fields.pop("pools", None) or list(Pool.objects.filter(name__in=group.pools)) or [None]
     if "user_data" in fields:
         user_data = fields.pop("user_data")
-        group.sealed_user_data = user_data and sealing.seal(user_data)
+        if user_data != group.user_data:  # sealing the same text twice gives two results
+            group.sealed_user_data = user_data and sealing.seal(user_data)
     if not fields.get("spot", group.spot):
         group.preemption, group.fallback_seconds = "", None
     for key, value in fields.items():

@@ -46,7 +46,8 @@ def edit(server_id: str, actor: Actor, **wanted: Any) -> None:
     changes = {name: value for name, value in wanted.items() if getattr(server, name) != value}
     if not changes:
         return
-    Server.objects.filter(id=server_id).update(**changes)
+    opted_in = {"opted_in_at": timebase.now()} if changes.get("auto_restart") else {}
+    Server.objects.filter(id=server_id).update(**changes, **opted_in)
     Server.objects.filter(id=server_id, auto_restart=False).update(restart_at=None)
     if changes.keys() & {"auto_restart", "fallback_seconds"}:  # one that is already preempted tries at once
         preempted = Server.objects.filter(id=server_id, state=State.STOPPED, run__cause__in=PREEMPTIONS)

@@ -53,6 +53,8 @@ class Server(Sized):
     fallback_seconds = models.PositiveIntegerField(null=True)
     parked = models.BooleanField(default=False)
     restart_at = models.DateTimeField(null=True)
+    #: When `auto_restart` was last switched on. Time before that is not time spent waiting.
+    opted_in_at = models.DateTimeField(null=True)
     restart_attempts = models.PositiveIntegerField(default=0)
 
     created_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
