@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -13,8 +12,6 @@ from spotweb.api import server_shapes as shapes
 from spotweb.api.base import Body, ViewSet
 from spotweb.api.server_shapes import ServerReply, SpotStatus
 from spotweb.core import timebase
-from spotweb.core.database import exclusive
-from spotweb.core.refusals import Invalid
 from spotweb.notify import waves
 from spotweb.reclaim import admission
 from spotweb.servers import edits, lifecycle, lookup, status
@@ -79,12 +76,7 @@ class Servers(ViewSet):
         wanted = body.pop("availability_policy", {}) | body
         if wanted.get("preemption", "") is None:
             del wanted["preemption"]
-        if wanted_class == "spot" and not server.spot:
-            raise Invalid({"availability.class": _("A standard server cannot become a spot server.")})
-        with exclusive():
-            if wanted_class == "standard":
-                lifecycle.convert([server.id], actor).check()
-            edits.edit(server.id, actor, **wanted)
+        edits.edit(server.id, actor, wanted_class, **wanted)
         return self._server(server.id, 200)
 
     @on_server(202, ServerReply)

@@ -10,7 +10,7 @@ from spotweb.core import timebase
 from spotweb.core.database import exclusive
 from spotweb.core.refusals import Invalid
 from spotweb.events.types import Type
-from spotweb.servers import journal
+from spotweb.servers import journal, lifecycle
 from spotweb.servers.models import Run, Server
 from spotweb.servers.states import PREEMPTIONS, Action, State, Status
 from spotweb.servers.verdicts import Outcome, judge
@@ -35,10 +35,14 @@ def check_policy(policy: dict[str, Any], *, spot: bool) -> None:
 
 
 @exclusive()
-def edit(server_id: str, actor: Actor, **wanted: Any) -> None:
+def edit(server_id: str, actor: Actor, availability_class: str | None = None, **wanted: Any) -> None:
     """Set `notes` or any of `SPOT_ONLY`. A run under notice keeps its policy, so the new one applies next time."""
+    if availability_class == "standard":
+        lifecycle.convert([server_id], actor).check()
     judge([server_id], Action.EDIT).check()
     server = Server.objects.get(id=server_id)
+    if availability_class == "spot" and not server.spot:
+        raise Invalid({"availability.class": _("A standard server cannot become a spot server.")})
     if wanted.get("auto_restart") is False:
         wanted.setdefault("fallback_seconds", None)
     current = {name: getattr(server, name) for name in SPOT_ONLY} if server.spot else {}
