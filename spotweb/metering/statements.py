@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -87,10 +87,6 @@ class _Second(Func):
         return self.as_sql(compiler, connection, template="CAST(strftime('%%%%s', %(expressions)s) AS INTEGER)")
 
 
-def within(spans: QuerySet[Span], start: datetime, end: datetime) -> QuerySet[Span]:
-    return spans.filter(Q(ended_at=None) | Q(ended_at__gt=start), started_at__lt=end)
-
-
 @dataclass
 class Statement:
     spans: QuerySet[Span]
@@ -107,16 +103,23 @@ class Statement:
         """A minimum is billed from when the server began to wait, so a month can still grow just after its end."""
         return self.as_of >= self.month.end + MINIMUM
 
+    @property
+    def billed(self) -> QuerySet[Span]:
+        """The spans that reach into the month."""
+        if self.until == self.month.start:
+            return self.spans.none()
+        return self.spans.filter(Q(ended_at=None) | Q(ended_at__gt=self.month.start), started_at__lt=self.until)
+
     @cached_property
     def lines(self) -> list[Line]:
-        """By project and server, oldest first."""
+        """Oldest server first."""
         seconds: dict[tuple[Any, ...], int] = defaultdict(int)
         for key, start, end in self._stretches:
             seconds[key] += end - start
         lines = [
             Line._make((*key, time, _cost(key[-2] * time), _cost(key[-1] * time))) for key, time in seconds.items()
         ]
-        return sorted(lines, key=itemgetter(0, 1))
+        return sorted(lines, key=itemgetter(1))
 
     @cached_property
     def total(self) -> Total:
@@ -127,10 +130,14 @@ class Statement:
         return {CLASSES[spot]: Total.of([line for line in self.lines if line.spot == spot]) for spot in (True, False)}
 
     @cached_property
+    def by_server(self) -> list[list[Line]]:
+        return [list(lines) for _server, lines in groupby(self.lines, itemgetter(1))]
+
+    @cached_property
     def by_project(self) -> dict[str, Total]:
         lines = defaultdict(list)
         for line in self.lines:
-            lines[self._project_names[line.project_id]].append(line)
+            lines[self.project_names[line.project_id]].append(line)
         return {name: Total.of(lines[name]) for name in sorted(lines)}
 
     @cached_property
@@ -150,7 +157,7 @@ class Statement:
 
     def rows(self, lines: Iterable[Line]) -> Iterator[tuple[Any, ...]]:
         """Lines as they are shown, in the order of `COLUMNS`."""
-        month, currency, projects = str(self.month), money.currency(), self._project_names
+        month, currency, projects = str(self.month), money.currency(), self.project_names
         for project, server, name, plan, spot, price, standard_price, seconds, amount, standard_amount in lines:
             figures = map(decimal, (price, standard_price, amount, standard_amount, standard_amount - amount))
             yield month, projects[project], server, name, plan, CLASSES[spot], seconds, *figures, currency
@@ -159,7 +166,7 @@ class Statement:
         return [dict(zip(COLUMNS, row, strict=True)) for row in self.rows(lines)]
 
     @cached_property
-    def _project_names(self) -> dict[int, str]:
+    def project_names(self) -> dict[int, str]:
         projects = Project.objects.filter(id__among={line.project_id for line in self.lines})
         return dict(projects.values_list("id", "name"))
 
@@ -168,7 +175,7 @@ class Statement:
         """Each span's line, and its start and end in seconds from the start of the month."""
         first, last = int(self.month.start.timestamp()), int(self.until.timestamp())
         prices = (Cast(Round(F(name) * 10**6), BigIntegerField()) for name in ("hourly_price", "standard_price"))
-        rows = within(self.spans, self.month.start, self.until).values_list(
+        rows = self.billed.values_list(
             "project", "server_id", "server_name", "plan", "spot", *prices, _Second("started_at"), _Second("ended_at")
         )
         stretches = []
