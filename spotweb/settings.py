@@ -25,7 +25,7 @@ CURRENCY = environment.text("SPOTWEB_CURRENCY", "EUR")
 HTTPS = BASE_URL.startswith("https://")
 # spotweb does not speak TLS itself, so an https address means that a proxy stands in front.
 ALLAUTH_TRUSTED_PROXY_COUNT = environment.number("SPOTWEB_PROXY_COUNT", int(HTTPS))
-LOG_FORMAT = environment.text("SPOTWEB_LOG_FORMAT", "text")
+LOG_FORMAT = environment.choice("SPOTWEB_LOG_FORMAT", ["text", "json"])
 
 # Application
 
@@ -118,10 +118,14 @@ if "sqlite" in _database["ENGINE"]:
     _database["CONN_MAX_AGE"] = None
     _database["OPTIONS"] = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA journal_mode=WAL"}
 else:
-    _database["CONN_HEALTH_CHECKS"] = True
+    _database["ENGINE"] = "spotweb.core.postgres"
     _database["OPTIONS"] = {
-        "pool": {"min_size": 1, "max_size": 8, "max_idle": 30, "timeout": 10, "reconnect_timeout": 2},
+        "pool": {"min_size": 1, "max_size": 8, "max_idle": 30, "timeout": 10, "reconnect_timeout": 0.25},
         "connect_timeout": 5,
+        # A server that vanishes without a word, as in a failover, is given up after 10 s instead of 2 hours.
+        "keepalives_idle": 4,
+        "keepalives_interval": 2,
+        "tcp_user_timeout": 10_000,
         # A process that freezes inside a transaction must not keep the writer's lock.
         "options": "-c idle_in_transaction_session_timeout=15s -c jit=off",
         **_database.get("OPTIONS", {}),
@@ -240,5 +244,6 @@ LOGGING = {
         "spotweb": {"level": "INFO"},
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
+        "psycopg.pool": {"level": "ERROR"},  # it warns of each try to reconnect
     },
 }

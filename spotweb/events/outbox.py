@@ -21,6 +21,8 @@ from spotweb.events.models import Job
 DRIVERS, NOTIFICATIONS = "drivers", "notifications"
 LEASE = timedelta(seconds=3)
 MAX_RETRY_SECONDS = 30
+#: How soon the clock tries a broker again that did not take a message.
+RESEND = timedelta(seconds=0.25)
 
 #: Gets the job's subject. Returns None when the job is done, or the seconds until it should run again.
 Handler = Callable[[str], float | None]
@@ -31,6 +33,10 @@ class Order(NamedTuple):
     subject: str
     channel: str
     queue: str
+
+
+class Unsent(Exception):
+    """The broker did not take a message."""
 
 
 def enqueue(orders: Iterable[Order], *, delay: float = 0) -> None:
@@ -57,13 +63,23 @@ def dispatch(queues: Collection[str], send: Callable[[int, str], None]) -> datet
         waiting.filter(run_at__lte=now).values("channel", "queue").annotate(head=Min("id")).values_list("head", "queue")
     )
     if heads:
-        Job.objects.filter(id__among=heads, lease_until=None).update(lease_until=now + LEASE)
-    for job_id, queue in heads.items():
-        send(job_id, queue)
+        # Still due: a worker may have run one since, and a lease on a job that nobody can claim blocks its channel.
+        Job.objects.filter(id__among=heads, lease_until=None, run_at__lte=now).update(lease_until=now + LEASE)
+    for position, (job_id, queue) in enumerate(heads.items()):
+        try:
+            send(job_id, queue)
+        except Unsent:  # each further try could cost a whole time-out
+            give_back(list(heads)[position:])
+            return now + RESEND
 
     upcoming = Job.objects.filter(run_at__gt=now).order_by("run_at").values_list("run_at", flat=True).first()
     moments = [upcoming, now + LEASE if heads else None, *leases.values()]
     return min((moment for moment in moments if moment and moment > now), default=None)
+
+
+def give_back(job_ids: Collection[int]) -> None:
+    """No worker is about to take these, so they need not wait for their leases to run out."""
+    Job.objects.filter(id__among=job_ids, claim=None).update(lease_until=None)
 
 
 # The worker's side
@@ -78,11 +94,12 @@ def claim(job_id: int) -> Job | None:
             if not due.update(claim=ticket, claimed_at=now, lease_until=now + LEASE):
                 return None
             job = Job.objects.get(id=job_id)
-            # This attempt reads the state after its twins were written, so it does their work too.
-            Job.objects.filter(channel=job.channel, kind=job.kind, subject=job.subject, claim=None).delete()
-            return job
     except IntegrityError:
         return None
+    # This attempt reads the state after its twins were written, so it does their work too. They go only once
+    # the claim is committed: two workers that claimed twins at the same moment would otherwise deadlock.
+    Job.objects.filter(channel=job.channel, kind=job.kind, subject=job.subject, claim=None).delete()
+    return job
 
 
 def renew(jobs: Collection[Job]) -> None:

@@ -1,6 +1,7 @@
 """Celery, set up to carry job ids and nothing else. A message may be lost or doubled; the outbox copes."""
 
 import logging
+import ssl
 import threading
 from queue import Empty
 from typing import Any
@@ -11,9 +12,15 @@ from kombu.exceptions import KombuError
 from kombu.transport import memory
 from redis import RedisError
 
+from spotweb.core.logs import Outage
+from spotweb.events import outbox
+from spotweb.runtime import keys
+
 logger = logging.getLogger(__name__)
 
 TASK = "spotweb.run_job"
+ERRORS = (KombuError, RedisError, OSError)
+TIMEOUT_SECONDS = 2
 
 
 def new_app() -> Celery:
@@ -22,13 +29,25 @@ def new_app() -> Celery:
     app.conf.update(
         broker_url=settings.BROKER_URL or "memory://localhost",
         broker_transport=None if settings.BROKER_URL else f"{__name__}:InProcessTransport",
-        broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0},
-        # Celery's own retries back off to 30 s. The worker reconnects by itself, sooner.
-        broker_connection_retry=False,
-        broker_connection_retry_on_startup=False,
+        broker_transport_options={
+            "socket_timeout": TIMEOUT_SECONDS,
+            "socket_connect_timeout": TIMEOUT_SECONDS,
+            "max_retries": 0,
+            # How long a worker waits on a connection that has gone silent. The default is 25 s.
+            "health_check_interval": TIMEOUT_SECONDS,
+            # Two installations that share a Redis would otherwise swallow each other's messages.
+            "global_keyprefix": f"spotweb.{keys.fingerprint()}.",
+        },
+        # Kombu checks no certificate unless told to.
+        broker_use_ssl=settings.BROKER_URL.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,  # a Redis that is out of memory or read-only
         task_publish_retry=False,
         task_ignore_result=True,
         worker_prefetch_multiplier=0,
+        worker_enable_prefetch_count_reduction=False,
+        # Jobs are acknowledged early, so this cancels none. It spares a warning at each lost connection.
+        worker_cancel_long_running_tasks_on_connection_loss=True,
         worker_enable_remote_control=False,
         worker_disable_rate_limits=True,
     )
@@ -38,17 +57,15 @@ def new_app() -> Celery:
 class Sender:
     def __init__(self) -> None:
         self._app = new_app()
-        self._failing = False
+        self._outage = Outage(logger, "sending to the broker")
 
     def __call__(self, job_id: int, queue: str) -> None:
-        """A job that could not be sent is sent again when its lease runs out."""
         try:
             self._app.send_task(TASK, [job_id], queue=queue, ignore_result=True)
-            self._failing = False
-        except (KombuError, RedisError, OSError) as error:
-            if not self._failing:
-                logger.error("cannot reach the broker, and will retry: %s", error)
-            self._failing = True
+        except ERRORS as error:
+            self._outage.failed(error)
+            raise outbox.Unsent from error
+        self._outage.worked()
 
 
 _arrival = threading.Condition()

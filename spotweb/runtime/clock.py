@@ -7,7 +7,7 @@ moment, and two clocks only do the same guarded work twice.
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing
 from datetime import datetime
 
@@ -15,57 +15,75 @@ from django.db import InterfaceError, OperationalError, connection
 
 from spotweb.core import bell, timebase
 from spotweb.core.bell import Topic
+from spotweb.core.logs import Outage
 from spotweb.events import heartbeats, outbox
 from spotweb.runtime import schedule
 from spotweb.runtime.schedule import Step
 
 logger = logging.getLogger(__name__)
 
-RETRY_SECONDS = 0.5
+RETRY_SECONDS = 0.25
 
 
 class Clock:
-    def __init__(self, send: Callable[[int, str], None]) -> None:
-        self._send = send
-        self._pulse = Step(self._beat, heartbeats.INTERVAL_SECONDS)
+    def __init__(self, send: Callable[[int, str], None], only_queues: Collection[str] = ()) -> None:
+        self._send, self._only_queues = send, set(only_queues)
         self._dispatch = Step(self._hand_out, heartbeats.INTERVAL_SECONDS)
-        #: When each step next runs, in order, by the monotonic clock.
-        self._next = dict.fromkeys([self._pulse, *schedule.STEPS, self._dispatch], 0.0)
+        self._steps = [Step(self._beat, heartbeats.INTERVAL_SECONDS), *schedule.STEPS]
+        #: When each step next runs, by the monotonic clock.
+        self._next = dict.fromkeys([*self._steps, self._dispatch], 0.0)
 
     def run(self, stop: threading.Event) -> None:
+        outage = Outage(logger, "the clock's database")
         while not stop.is_set():
             try:
                 with closing(bell.listen()) as listener:
-                    heard = set(Topic)  # whatever rang while nobody listened
+                    self._hear(set(Topic))  # whatever rang while nobody listened
                     while not stop.is_set():
-                        self.turn(heard)
-                        heard = listener.wait(min(self._next.values()) - time.monotonic())
+                        self._turn(listener)
+                        outage.worked()
+                        self._hear(listener.wait(min(self._next.values()) - time.monotonic()))
             except Exception as error:
-                logger.error("the clock lost its database, and will retry: %s", error)
+                outage.failed(error)
                 connection.close()
                 stop.wait(RETRY_SECONDS)
         connection.close()
 
-    def turn(self, heard: set[Topic]) -> None:
-        for step in self._next:
-            rung = (step.on_change and Topic.CHANGES in heard) or (step is self._dispatch and Topic.JOBS in heard)
-            if rung or self._next[step] <= time.monotonic():
-                self._next[step] = time.monotonic() + self._take(step)
+    def _turn(self, listener: bell.Listener) -> None:
+        """Each step that is due, once. The jobs that one leaves go out before the next begins."""
+        for step in self._steps:
+            if self._take(step):
+                self._hear(listener.wait(0))
+                self._take(self._dispatch)
+        self._take(self._dispatch)
 
-    def _take(self, step: Step) -> float:
-        """Returns the seconds until the step should run again. One that raises does not stop the others."""
+    def _hear(self, topics: set[Topic]) -> None:
+        if Topic.CHANGES in topics:
+            self._next |= {step: 0.0 for step in self._steps if step.on_change}
+        if Topic.JOBS in topics:
+            self._next[self._dispatch] = 0.0
+
+    def _take(self, step: Step) -> bool:
+        """Run the step if it is due. One that raises does not stop the others."""
+        if self._next[step] > time.monotonic():
+            return False
         try:
             due = step.run()
-            return min(step.every_seconds, (due - timebase.now()).total_seconds()) if due else step.every_seconds
+            seconds = (due - timebase.now()).total_seconds() if due else step.every_seconds
         except (OperationalError, InterfaceError):
+            # Or a step that always fails like this, as on a statement time-out, would starve those after it.
+            self._next[step] = time.monotonic() + 2 * RETRY_SECONDS
             raise
         except Exception:
             logger.exception("the clock's step %s failed", step.run.__name__)
-            return min(step.every_seconds, 2)
+            seconds = 2
+        self._next[step] = time.monotonic() + min(seconds, step.every_seconds)
+        return True
 
     def _beat(self) -> None:
         heartbeats.beat([heartbeats.CLOCK])
 
     def _hand_out(self) -> datetime | None:
         # Only to queues that have a worker, so that messages do not pile up in the broker.
-        return outbox.dispatch(heartbeats.alive(), self._send)
+        alive = heartbeats.alive()
+        return outbox.dispatch(alive & self._only_queues if self._only_queues else alive, self._send)

@@ -15,10 +15,19 @@ def livez(request: HttpRequest) -> JsonResponse:
 @require_safe
 @never_cache
 def healthz(request: HttpRequest) -> JsonResponse:
+    if problems := _problems():
+        return JsonResponse({"status": "failing", "code": "unhealthy", "message": " ".join(problems)}, status=503)
+    return JsonResponse({"status": "ok"})
+
+
+def _problems() -> list[str]:
     try:
         problems = heartbeats.problems()
     except DatabaseError:
-        problems = ["The database does not answer."]
-    if problems:
-        return JsonResponse({"status": "failing", "code": "unhealthy", "message": " ".join(problems)}, status=503)
-    return JsonResponse({"status": "ok"})
+        return ["The database does not answer."]
+    try:
+        if problems:  # heartbeats also stop when they cannot be written
+            heartbeats.beat(["web"])
+    except DatabaseError:
+        return ["The database takes no writes. Its disk may be full."]
+    return problems

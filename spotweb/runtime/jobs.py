@@ -3,19 +3,25 @@
 import logging
 import threading
 
-from django.db import connection
+from django.db import InterfaceError, OperationalError, connection
 
+from spotweb.core import bell
 from spotweb.core.database import release_connection
+from spotweb.core.logs import Outage
 from spotweb.events import outbox
 from spotweb.events.models import Job
 from spotweb.runtime import schedule
 
 logger = logging.getLogger(__name__)
 
+#: A job is not to blame for its database, so such failures do not make it back off.
+DATABASE_RETRY_SECONDS = 0.5
+
 #: This process's jobs in flight, whose leases the worker renews.
 in_flight: dict[int, Job] = {}
-#: Set when the process is ending. Jobs left unclaimed are sent again.
+#: Set when the process is ending. It takes no more jobs.
 closing = threading.Event()
+_settling = Outage(logger, "settling a job")
 
 
 def run_job(job_id: int | None) -> None:
@@ -24,8 +30,12 @@ def run_job(job_id: int | None) -> None:
         while job_id and not closing.is_set() and (job := outbox.claim(job_id)):
             _attempt(job)
             job_id = outbox.next_on_channel(job)
+        if job_id and closing.is_set():
+            outbox.give_back([job_id])
+            bell.ring(bell.Topic.JOBS)
+        _settling.worked()
     except Exception as error:
-        logger.error("cannot settle job %s, which will be sent again: %r", job_id, error)
+        _settling.failed(error)
         connection.close()
     finally:
         release_connection()
@@ -35,6 +45,10 @@ def _attempt(job: Job) -> None:
     in_flight[id(job)] = job
     try:
         again_in = schedule.HANDLERS[job.kind](job.subject)
+    except (OperationalError, InterfaceError) as error:
+        logger.warning("job %s of %s lost its database: %s", job.kind, job.subject, error)
+        release_connection()
+        outbox.finish(job, again_in=DATABASE_RETRY_SECONDS)
     except Exception as error:
         logger.exception("job %s of %s failed", job.kind, job.subject)
         release_connection()

@@ -1,5 +1,6 @@
 """What every long-running command shares: its parts as threads, and a clean end."""
 
+import gc
 import logging
 import os
 import shlex
@@ -11,7 +12,6 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from django.conf import settings
-from django.core.management import CommandError
 
 from spotweb.core.database import release_connection
 from spotweb.runtime import broker, preflight, worker
@@ -23,7 +23,8 @@ Part = Callable[[threading.Event], None]
 
 
 def clock(stop: threading.Event) -> None:
-    Clock(broker.Sender()).run(stop)
+    # The in-process broker reaches no other machine's worker.
+    Clock(broker.Sender(), only_queues=() if settings.BROKER_URL else worker.queues()).run(stop)
 
 
 BACKGROUND: tuple[Part, ...] = (clock, worker.run)
@@ -61,13 +62,12 @@ def running(*parts: Part) -> Iterator[threading.Event]:
 
 def run_apart(part: Part, greeting: str) -> NoReturn:
     """Run the clock or a worker as a process of its own."""
-    if not settings.BROKER_URL:
-        raise CommandError(
-            "The in-process broker cannot carry jobs between separate processes. "
-            "Set SPOTWEB_BROKER_URL to redis://…, or run `spotweb up`."
-        )
+    preflight.require_shared_broker()
     preflight.require_database()
+    preflight.require_fitting_process()
+    preflight.require_willing_broker()
     logger.info(greeting)
+    gc.freeze()  # or each full collection walks all of Django
     with running(part) as stop:
         stop.wait()
     leave()

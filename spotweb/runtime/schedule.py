@@ -10,7 +10,7 @@ from spotweb.fleet import hosts
 from spotweb.groups import comeback, scaling
 from spotweb.notify import post, waves
 from spotweb.reclaim import waiting
-from spotweb.runtime import housekeeping
+from spotweb.runtime import housekeeping, trail
 from spotweb.servers import consoles, deadlines, lifecycle, provisioner, reconciler
 from spotweb.webhooks import deliveries
 
@@ -32,10 +32,14 @@ STEPS = [
     Step(comeback.retry, 4, on_change=True),
     Step(waiting.place_again, 2),
     Step(hosts.flag_silent, 4),
+    Step(trail.write, 2),
     Step(waiting.expire_holds, 60),
     Step(deliveries.prune, 3600),
     Step(idempotency.prune, 3600),
     Step(housekeeping.clear_sessions, 3600),
+    Step(housekeeping.prune_letters, 3600),
+    Step(housekeeping.prune_kept_mail, 3600),
+    Step(housekeeping.prune_heartbeats, 3600),
 ]
 
 HANDLERS: dict[str, outbox.Handler] = {

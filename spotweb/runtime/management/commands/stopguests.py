@@ -16,6 +16,7 @@ class Command(SpotwebCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         preflight.require_database()
+        preflight.require_fitting_process()
         here = Server.objects.filter(host__machine=hosts.this_machine())
         running = Run.objects.live().filter(server__in=here).values_list("server__name", flat=True)
         # A notice is a promise that only its owner can shorten, so those guests keep their time.

@@ -22,6 +22,8 @@ class Command(SpotwebCommand):
         address = http.claim_address(host, port)
         if preflight.needs_migration():
             call_command("migrate", verbosity=0, skip_checks=True)
+        preflight.require_fitting_process()
+        preflight.require_willing_broker()
         if first_run.ensure_inventory():
             self.stdout.write("Applied the starter inventory: pools main, strict and rapid.")
         password = first_run.ensure_operator()

@@ -24,6 +24,7 @@ class Command(SpotwebCommand):
             raise CommandError("--workers must be at least 1.")
         address = http.claim_address(host, port)
         preflight.require_database()
+        preflight.require_fitting_process()
         self.stdout.write(f"Serving {settings.BASE_URL} on {host}:{port}")
         self.stdout.flush()
 

@@ -1,7 +1,7 @@
 from typing import Any
 
 from spotweb.fleet import hosts
-from spotweb.runtime import processes, worker
+from spotweb.runtime import preflight, processes, worker
 from spotweb.runtime.management.base import SpotwebCommand
 
 
@@ -9,4 +9,5 @@ class Command(SpotwebCommand):
     help = "Drive hosts, and send mail and webhooks. Any number may run."
 
     def handle(self, *args: Any, **options: Any) -> None:
+        preflight.warn_of_defaults()
         processes.run_apart(worker.run, f"The worker is running on machine {hosts.this_machine()}.")
