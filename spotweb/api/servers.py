@@ -133,7 +133,8 @@ class Servers(ViewSet):
     @action(detail=True)
     def runs(self, request: Request, name: str) -> Response:
         """Each boot of the server: how it ended, and the proof of its notice."""
-        return self.page(run_shapes.with_proof(lookup.find(self.access, name).runs.all()), run_shapes.show)
+        runs, for_staff = lookup.find(self.access, name).runs.all(), self.access.can(Right.AUDIT)
+        return self.page(run_shapes.with_proof(runs), lambda run: run_shapes.show(run, for_staff=for_staff))
 
     @on_server(202, ServerReply, run_shapes.Resend)
     @action(detail=True, methods=["post"], url_path="resend-notice")

@@ -41,6 +41,9 @@ class Type(TextChoices):
     MEMBER_REMOVED = "member.removed", _("Member removed")
     MFA_RESET = "member.mfa_reset", _("Two-factor sign-in reset")
     USER_UPDATED = "user.updated", _("User changed")
+    WEBHOOK_CREATED = "webhook.created", _("Webhook added")
+    WEBHOOK_UPDATED = "webhook.updated", _("Webhook changed")
+    WEBHOOK_DELETED = "webhook.deleted", _("Webhook deleted")
     WEBHOOK_DISABLED = "webhook.disabled", _("Webhook disabled")
     INVENTORY_UPDATED = "inventory.updated", _("Inventory changed")
     HOLD_RELEASED = "inventory.hold_released", _("Held room released")
@@ -83,6 +86,9 @@ SENTENCES = {
     Type.MEMBER_REMOVED: _("%(email)s was removed from the project."),
     Type.MFA_RESET: _("Two-factor sign-in was reset for %(email)s."),
     Type.USER_UPDATED: _("%(email)s was changed: %(changes)s."),
+    Type.WEBHOOK_CREATED: _("A webhook to %(host)s was added."),
+    Type.WEBHOOK_UPDATED: _("The webhook to %(host)s was changed: %(changes)s."),
+    Type.WEBHOOK_DELETED: _("The webhook to %(host)s was deleted."),
     Type.WEBHOOK_DISABLED: _("The webhook to %(host)s was disabled because it answered 410 Gone."),
     Type.INVENTORY_UPDATED: _("%(entry)s was changed: %(changes)s."),
     Type.HOLD_RELEASED: _("The room held by %(reclaim)s was released."),
