@@ -1,0 +1,1 @@
+"""Seeweb ECS, under /ecs/v2."""
