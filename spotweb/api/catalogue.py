@@ -75,7 +75,7 @@ class Images(mixins.ListModelMixin, ViewSet):
 
 
 class Pools(ViewSet):
-    queryset = Pool.objects.filter(retired=False)
+    queryset = Pool.objects.filter(retired=False).prefetch_related("hosts")
     rights = {"list": Right.READ}
 
     @extend_schema(responses=PoolReply(many=True))

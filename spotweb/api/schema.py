@@ -58,5 +58,5 @@ class SessionScheme(OpenApiAuthenticationExtension):
 
 
 def own_paths(endpoints: list[Any]) -> list[Any]:
-    """Leaves out other clouds' APIs, which their vendors document."""
-    return [endpoint for endpoint in endpoints if endpoint[0].startswith("/api/v2/")]
+    """Leaves out other clouds' APIs, which their vendors document, and the optional slash."""
+    return [(path.rstrip("/"), *rest) for path, *rest in endpoints if path.startswith("/api/v2/")]

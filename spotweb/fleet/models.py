@@ -56,8 +56,7 @@ class Pool(Entry):
     @property
     def host_labels(self) -> list[str]:
         """The cautions of its hosts' drivers, such as "simulated"."""
-        names = self.hosts.filter(retired=False).values_list("driver", flat=True).distinct()
-        return sorted({drivers.find(name).label for name in names} - {""})
+        return sorted({host.driver_class.label for host in self.hosts.all() if not host.retired} - {""})
 
 
 def new_owner_mark() -> str:

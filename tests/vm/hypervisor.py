@@ -116,8 +116,8 @@ class Hypervisor:
         names = [*self.virsh("list", "--all", "--name").split(), *self.virsh("pool-list", "--all", "--name").split()]
         return [name for name in (*names, *map(str, self.storage.rglob("*"))) if server_id in name]
 
-    def folder(self, guest):
-        (folder,) = self.storage.glob(f"*-{guest.id}")
+    def folder(self, server_id):
+        (folder,) = self.storage.glob(f"*-{server_id}")
         return folder
 
     def process(self, text):

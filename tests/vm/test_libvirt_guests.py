@@ -29,7 +29,7 @@ def test_token_is_in_no_process_list_xml_or_log(host, hypervisor):
     assert "opt/io.systemd.credentials/SPOTWEB_TOKEN" in command_line
     for text in (command_line, hypervisor.virsh("dumpxml", "--security-info", name), *map(Path.read_text, logs)):
         assert token(guest) not in text
-    assert {path.stat().st_mode & 0o777 for path in hypervisor.folder(guest).iterdir()} == {0o600}
+    assert {path.stat().st_mode & 0o777 for path in hypervisor.folder(guest.id).iterdir()} == {0o600}
 
 
 def test_machine_has_the_plans_size_on_a_thin_overlay(host, hypervisor):
@@ -37,7 +37,7 @@ def test_machine_has_the_plans_size_on_a_thin_overlay(host, hypervisor):
 
     domain = libvirt.open(hypervisor.uri).lookupByName(domain_name(host, guest))
     assert (domain.maxVcpus(), domain.maxMemory(), domain.blockInfo("vda")[0]) == (2, 320 * 1024, 7 * GIB)
-    assert (hypervisor.folder(guest) / "disk.qcow2").stat().st_size < GIB / 100
+    assert (hypervisor.folder(guest.id) / "disk.qcow2").stat().st_size < GIB / 100
 
 
 def test_image_with_no_kernel_boots_from_its_own_boot_sector(host, hypervisor):
@@ -54,7 +54,7 @@ def test_large_user_data_arrives_whole(host, hypervisor):
     user_data = secrets.token_hex(400_000)
     guest = host.start(new_guest(), user_data=user_data)
 
-    assert user_data.encode() in (hypervisor.folder(guest) / "seed.iso").read_bytes()
+    assert user_data.encode() in (hypervisor.folder(guest.id) / "seed.iso").read_bytes()
 
 
 def test_image_larger_than_the_plan_is_refused_every_time(host, hypervisor):
@@ -91,7 +91,7 @@ def test_mistaken_storage_path_does_not_stick_to_the_server(host, hypervisor):
 def test_disk_is_found_after_its_pool_was_stopped_and_the_storage_path_changed(host, hypervisor):
     guest = host.start(new_guest("brief"))
     host.wait_until_off(guest)
-    hypervisor.virsh("pool-destroy", hypervisor.folder(guest).name)
+    hypervisor.virsh("pool-destroy", hypervisor.folder(guest.id).name)
     host.options["storage_path"] = str(hypervisor.home / "elsewhere")
 
     host.wait_for_output(host.start(replace(guest, run=2)), "boot 2 of brief")
@@ -113,7 +113,7 @@ def test_start_cut_short_is_finished_by_the_next(host, hypervisor, monkeypatch, 
 def test_lost_disk_is_reported_and_not_replaced_by_an_empty_one(host, hypervisor):
     guest = host.start(new_guest())
     host.end(guest, "force")
-    (hypervisor.folder(guest) / "disk.qcow2").unlink()
+    (hypervisor.folder(guest.id) / "disk.qcow2").unlink()
 
     for run in (2, 3):
         with pytest.raises(FileNotFoundError, match="disk is missing"):
@@ -164,7 +164,7 @@ def test_console_is_the_tail_of_a_long_log(host, hypervisor):
     guest = host.start(new_guest())
     host.end(guest, "force")
 
-    (hypervisor.folder(guest) / "console.log").write_bytes(b"x" * 3 * CONSOLE_BYTES + b"\xff end")
+    (hypervisor.folder(guest.id) / "console.log").write_bytes(b"x" * 3 * CONSOLE_BYTES + b"\xff end")
 
     assert host.call("console", guest) == "x" * (CONSOLE_BYTES - 5) + "\ufffd end"
 
@@ -172,12 +172,12 @@ def test_console_is_the_tail_of_a_long_log(host, hypervisor):
 def test_console_is_read_and_removed_after_the_host_rotates_it(host, hypervisor):
     guest = host.start(new_guest())
     host.end(guest, "force")
-    (hypervisor.folder(guest) / "console.log").write_bytes(b"x" * CONSOLE_FILE_BYTES)
+    (hypervisor.folder(guest.id) / "console.log").write_bytes(b"x" * CONSOLE_FILE_BYTES)
 
     host.wait_for_output(host.start(replace(guest, run=2)), "of obedient")
 
     # The host fixture checks that destroy takes this file too.
-    assert (hypervisor.folder(guest) / "console.log.0").exists()
+    assert (hypervisor.folder(guest.id) / "console.log.0").exists()
 
 
 def test_looks_may_overlap_starts_and_destroys(host):

@@ -1,0 +1,9 @@
+from io import StringIO
+
+from django.core.management import call_command
+
+
+def test_the_migrations_match_the_models(db):
+    call_command("makemigrations", "--check", "--dry-run", stdout=(printed := StringIO()))
+
+    assert "No changes" in printed.getvalue()
