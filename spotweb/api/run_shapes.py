@@ -5,7 +5,6 @@ from typing import Any
 from django.db.models import QuerySet
 from rest_framework.serializers import CharField, ChoiceField, FloatField, IntegerField, Serializer
 
-from spotweb.api.base import Body, Moment, Text
 from spotweb.core.timebase import rfc3339
 from spotweb.notify import proof
 from spotweb.notify.models import Letter
@@ -13,6 +12,7 @@ from spotweb.servers import limits, reasons, status
 from spotweb.servers.models import Run
 from spotweb.servers.states import Cause, Ending, Policy, Status
 from spotweb.webhooks.models import Delivery
+from spotweb.wire.bodies import Body, Moment, Text
 
 TIMES = ("booted_at", *status.TIMES, "forced_at", "ended_at")
 

@@ -1,7 +1,8 @@
 """The notice email, as it is true at the moment it is sent."""
 
+from collections import defaultdict
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.template.loader import render_to_string
@@ -16,19 +17,37 @@ from spotweb.servers import reasons
 from spotweb.servers.models import Run
 from spotweb.servers.states import Cause, Policy, State
 
-MOST_LISTED = 500
+#: Keeps the HTML under the 100 kB or so at which mail programs cut a message short.
+MOST_LISTED = 400
+
+
+class Fate(NamedTuple):
+    """What is said once about all the servers that share it."""
+
+    project: str
+    when: str
+    disk: str
+    why: str | None
 
 
 def notice(letter: Letter) -> dict[str, Any]:
     now, count = timebase.now(), letter.runs.count()
     runs = list(letter.runs.select_related("server", "project").order_by("terminate_at", "server__name")[:MOST_LISTED])
+    living = letter.runs.filter(ended_at=None)
+    warned = living.filter(order="", terminate_at__gt=now).order_by("terminate_at").first()
     with translation.override(letter.language or settings.LANGUAGE_CODE):
-        subject = _subject(runs, count, now)
+        subject = _subject(runs[0].server.name, count, warned, gone=not living.exists())
+        if not letter.runs.exclude(cause=Cause.DRILL).exists():
+            subject = _("Drill: %(subject)s") % {"subject": subject}
+        by_fate = defaultdict(list)
+        for run in runs:
+            link = settings.BASE_URL + reverse("server", args=[run.project.name, run.server_id])
+            by_fate[_fate(run, now)].append((run.server.name, link))
         context = {
             "subject": subject,
-            "servers": [_entry(run, now) for run in runs],
+            "groups": list(by_fate.items()),
             "unlisted": count - len(runs),
-            "in_time": not all(_is_past(run, now) for run in runs),
+            "in_time": bool(warned),
             "dashboard": f"{settings.BASE_URL}/",
         }
         return {
@@ -38,46 +57,39 @@ def notice(letter: Letter) -> dict[str, Any]:
         }
 
 
-def _is_past(run: Run, now: datetime) -> bool:
-    return bool(run.ended_at) or bool(run.expected_off_at and run.expected_off_at <= now)
-
-
-def _subject(runs: list[Run], count: int, now: datetime) -> str:
-    ahead = [run for run in runs if not _is_past(run, now)]
-    words = {"name": runs[0].server.name, "count": count, "time": f"{(ahead or runs)[0].terminate_at:%H:%M:%S} UTC"}
-    if ahead:
+def _subject(name: str, count: int, warned: Run | None, *, gone: bool) -> str:
+    if warned:
         text = ngettext(
             "%(name)s is being reclaimed at %(time)s", "%(count)d servers are being reclaimed from %(time)s", count
         )
-    else:
+    elif gone:
         text = ngettext(
             "%(name)s was reclaimed and is already gone", "%(count)d servers were reclaimed and are already gone", count
         )
-    return (_("Drill: ") if all(run.cause == Cause.DRILL for run in runs) else "") + text % words
+    else:
+        text = ngettext(
+            "%(name)s was reclaimed and is shutting down",
+            "%(count)d servers were reclaimed and are shutting down",
+            count,
+        )
+    return text % {"name": name, "count": count, "time": warned and f"{warned.terminate_at:%H:%M:%S} UTC"}
 
 
-def _entry(run: Run, now: datetime) -> dict[str, Any]:
-    times = {"shutdown": f"{run.terminate_at:%Y-%m-%d %H:%M:%S} UTC", "off": f"{run.expected_off_at:%H:%M:%S} UTC"}
+def _fate(run: Run, now: datetime) -> Fate:
     if run.ended_at:
-        when = _("It is already gone: it went off at %(ended)s.") % {"ended": f"{run.ended_at:%Y-%m-%d %H:%M:%S} UTC"}
-    elif _is_past(run, now):
-        when = _("Its notice already ended, at %(shutdown)s.") % times
+        when = _("Reclaimed and already gone. The notice was given at %(notified)s.")
+    elif run.expected_off_at and run.expected_off_at <= now:
+        when = _("The time ran out at %(off)s, and the power is being cut.")
     elif not run.grace_seconds:
-        when = _("It is powered off at %(shutdown)s, with no shutdown signal.") % times
-    elif run.order:
-        when = _("Its notice ended at %(shutdown)s. It is shutting down, and is forced off at %(off)s.") % times
+        when = _("The power is cut at %(shutdown)s, with no shutdown signal.")
+    elif run.order or (run.terminate_at and run.terminate_at <= now):
+        when = _("The notice is over and the shutdown is under way. The power is cut at %(off)s.")
     else:
-        when = _("The OS shutdown is sent at %(shutdown)s, and it is forced off at %(off)s.") % times
+        when = _("The OS shutdown is sent at %(shutdown)s, and the power is cut at %(off)s.")
     if run.preemption == Policy.DELETE or run.server.state in (State.DELETING, State.DELETED):
-        disk = _("The server and its disk are deleted.")
+        disk = _("Each server is deleted, with its disk.")
     else:
-        disk = _("The server is stopped and its disk is kept, so you can start it again.")
-    return {
-        "name": run.server.name,
-        "id": run.server_id,
-        "project": run.project.name,
-        "when": when,
-        "disk": disk,
-        "why": reasons.sentence(run.why),
-        "link": settings.BASE_URL + reverse("server", args=[run.project.name, run.server_id]),
-    }
+        disk = _("Each server keeps its disk, and can be started again.")
+    times = {"notified": run.notified_at, "shutdown": run.terminate_at, "off": run.expected_off_at}
+    when %= {name: f"{at:%Y-%m-%d %H:%M:%S} UTC" for name, at in times.items()}
+    return Fate(run.project.name, when, disk, reasons.sentence(run.why))

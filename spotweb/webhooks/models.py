@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
@@ -59,7 +61,7 @@ class Answered(models.Model):
         CONNECTION = "connection", _("The connection was refused or broke")
         TLS = "tls", _("TLS failed: check the certificate")
         TIMEOUT = "timeout", _("No answer in time")
-        NOT_HTTP = "not_http", _("The answer was not HTTP")
+        NOT_HTTP = "not_http", _("It hung up, or its answer was not HTTP")
 
     status = models.PositiveSmallIntegerField(_("status"), null=True)
     problem = models.CharField(_("problem"), max_length=10, choices=Problem, blank=True)
@@ -121,6 +123,10 @@ class Delivery(Answered):
     def message_id(self) -> str:
         """The `webhook-id` header, the same on every attempt."""
         return f"msg_{self.webhook_id.removeprefix('wh_')}_{self.pk}"
+
+    @property
+    def next_attempt_at(self) -> datetime | None:
+        return self.next_at and max(self.next_at, self.webhook.paused_until or self.next_at)
 
     @property
     def type(self) -> str:
