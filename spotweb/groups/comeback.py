@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
-from django.db.models import QuerySet
 from django.db.models.functions import Coalesce, Greatest
 
 from spotweb.accounts.access import PLATFORM
@@ -28,11 +27,7 @@ from spotweb.servers.states import Cause
 HOSTS_PER_TURN, STARTS_PER_HOST, FALLBACKS_PER_HOST = 5, 250, 5
 
 WAITING = Server.objects.filter(restart_at__isnull=False)
-
-
-def line() -> QuerySet[Server]:
-    joined = Greatest("run__ended_at", Coalesce("opted_in_at", "run__ended_at"))
-    return WAITING.select_related("run").order_by(joined, "run__notified_at", "id")
+ORDER = Greatest("run__ended_at", Coalesce("opted_in_at", "run__ended_at")).asc(), "run__notified_at", "id"
 
 
 def waiting_since(server: Server) -> datetime:
@@ -60,10 +55,10 @@ def retry() -> datetime | None:
 @exclusive()
 def _serve(host_id: int) -> None:
     now = timebase.now()
-    servers = list(line().filter(host=host_id).prefetch_related("project").defer("notes", "sealed_user_data"))
+    line = WAITING.filter(host=host_id).select_related("run").prefetch_related("project").order_by(*ORDER)
     planner = Planner(Host.objects.filter(id=host_id).select_related("pool"), now)
     placed, left = [], []
-    for server in servers:
+    for server in line.defer("notes", "sealed_user_data"):
         may_start = not server.project.suspended and _held_until(server) <= now
         if may_start and (placement := planner.place(server.size, 0, spot=True)):
             placed.append((server, placement))

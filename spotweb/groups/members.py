@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Case, Count, Q, QuerySet, When
 
 from spotweb.accounts.access import PLATFORM, Actor
 from spotweb.core import timebase
@@ -37,9 +37,19 @@ class Census(NamedTuple):
     def serving(self) -> int:
         return self.running + self.starting
 
+    @property
+    def spot(self) -> int:
+        return self.serving - self.standard
+
 
 def of(group: Group) -> QuerySet[Server]:
     return Server.objects.filter(PRESENT, project=group.project_id, group=group.name)
+
+
+def listed(group: Group) -> QuerySet[Server]:
+    """Those under notice first, then the oldest."""
+    servers = of(group).select_related("run").prefetch_related("pool", "host")
+    return servers.order_by(Case(When(UNDER_NOTICE, then=0), default=1), "id")
 
 
 def count(groups: Sequence[Group]) -> dict[int, Census]:

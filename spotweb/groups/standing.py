@@ -7,8 +7,12 @@ from datetime import datetime
 from django.db.models import QuerySet, TextChoices
 from django.utils.translation import gettext_lazy as _
 
+from spotweb.events.models import Event
+from spotweb.events.types import Type
 from spotweb.groups import members
 from spotweb.groups.models import Group
+
+HISTORY = 8
 
 
 class Health(TextChoices):
@@ -52,3 +56,11 @@ def of_each(groups: Sequence[Group]) -> list[Standing]:
 
 def of(group: Group) -> Standing:
     return of_each([group])[0]
+
+
+def history(group: Group) -> list[Event]:
+    """Its latest changes and shortages, newest first. One query for each type, so that each can follow an index."""
+    events = Event.objects.filter(project=group.project_id, at__gte=group.created_at, data__group=group.name)
+    types = Type.GROUP_CREATED, Type.GROUP_UPDATED, Type.GROUP_SHORT
+    latest = [event for type in types for event in events.filter(type=type).order_by("-id")[:HISTORY]]
+    return sorted(latest, key=lambda event: -event.pk)[:HISTORY]

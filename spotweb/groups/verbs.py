@@ -7,6 +7,7 @@ from math import ceil
 from typing import Any
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from spotweb.accounts.access import Actor
 from spotweb.core import sealing, timebase
@@ -24,6 +25,7 @@ from spotweb.servers.states import Policy, Status
 MAX_SIZE = 10_000
 MAX_POOLS = 20
 MAX_PER_PROJECT = 200
+NONE_TO_DRILL = gettext_lazy("The group has no spot member that is on and not already under notice.")
 #: A template's keys are `Group`'s fields, but with `user_data` in the clear and `pools` as `Pool`s.
 Template = dict[str, Any]
 
@@ -83,7 +85,7 @@ def drill(group_id: int, actor: Actor, *, share: Decimal = Decimal(1), delete: b
         problem = _("A drill deletes the members whose policy is delete, with their disks. Confirm that you want this.")
         raise Invalid({"delete": problem})
     if not (server_ids := members.ids(candidates)):
-        raise Refusal("invalid_state", _("The group has no spot member that is on and not already under notice."))
+        raise Refusal("invalid_state", NONE_TO_DRILL)
     return lifecycle.drill(random.sample(server_ids, ceil(share * len(server_ids))), actor, delete=delete).changed
 
 

@@ -1,0 +1,140 @@
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from spotweb.core.names import validate_label
+from spotweb.fleet.models import Image, Plan, Pool
+from spotweb.groups import verbs
+from spotweb.groups.models import Group
+from spotweb.servers import limits
+from spotweb.servers.states import Policy
+from spotweb.ui.templatetags.ui import price
+
+
+class PlanField(forms.ModelChoiceField):
+    def label_from_instance(self, plan: Any) -> str:
+        words = {"name": plan.name, "spot": price(plan.spot_hourly_price), "standard": price(plan.hourly_price)}
+        return _("%(name)s: %(spot)s an hour as spot, %(standard)s as standard") % words
+
+
+class PoolField(forms.ModelChoiceField):
+    def label_from_instance(self, pool: Any) -> str:
+        return f"{pool.name} ({', '.join(labels)})" if (labels := pool.host_labels) else pool.name
+
+
+class PoolsField(PoolField, forms.ModelMultipleChoiceField):
+    widget = forms.CheckboxSelectMultiple
+
+
+class SizeForm(forms.Form):
+    size = forms.IntegerField(label=_("Size"), min_value=0, max_value=verbs.MAX_SIZE)
+
+
+class TemplateForm(forms.Form):
+    plan = PlanField(Plan.objects.order_by("hourly_price", "name"), label=_("Plan"), empty_label=None)
+    image = forms.ModelChoiceField(Image.objects.order_by("name"), label=_("Image"), empty_label=None)
+    pool = PoolField(Pool.objects.all(), label=_("Preferred pool"), empty_label=None)
+    pools = PoolsField(Pool.objects.all(), label=_("Also use these pools when it has no room"), required=False)
+    availability = forms.ChoiceField(
+        label=_("Class"),
+        widget=forms.RadioSelect,
+        initial="spot",
+        choices=[("spot", _("Spot: cheaper, and can be reclaimed")), ("standard", _("Standard: never reclaimed"))],
+    )
+    preemption = forms.ChoiceField(
+        label=_("After a spot member is preempted"),
+        widget=forms.RadioSelect,
+        initial=Policy.DELETE,
+        choices=[
+            (Policy.DELETE, _("Delete it, with its disk")),
+            (Policy.STOP, _("Stop it and keep its disk. It leaves the group, and still counts against the quota.")),
+        ],
+    )
+    fallback_seconds = forms.IntegerField(
+        label=_("Fall back to standard after (seconds)"),
+        required=False,
+        min_value=0,
+        max_value=limits.FALLBACK_SECONDS,
+        help_text=_(
+            "After waiting this long for spot room, the group makes servers at standard prices. "
+            "Leave it empty to go on waiting."
+        ),
+    )
+    notes = forms.CharField(
+        label=_("Notes"), required=False, max_length=limits.NOTES, widget=forms.Textarea({"rows": 2})
+    )
+    ssh_keys = forms.CharField(
+        label=_("SSH public keys"), required=False, widget=forms.Textarea({"rows": 2}), help_text=_("One on each line.")
+    )
+    user_data = forms.CharField(
+        label=_("User data"),
+        required=False,
+        strip=False,
+        max_length=limits.USER_DATA,
+        widget=forms.Textarea({"rows": 3, "class": "font-monospace"}),
+    )
+
+    def __init__(self, data: Any, group: Group | None = None) -> None:
+        super().__init__(data, initial=_shown(group) if group else None)
+        self.pool_order = group.pools if group else []
+        in_use = [group.plan.name, group.image.name, *group.pools] if group else []
+        for name in ("plan", "image", "pool", "pools"):
+            field: Any = self.fields[name]
+            # What the group has stays on offer once retired, so that saving never swaps it unnoticed.
+            field.queryset = field.queryset.filter(Q(retired=False) | Q(name__in=in_use))
+            field.to_field_name = "name"
+
+    def clean_ssh_keys(self) -> list[str]:
+        keys = [key for line in self.cleaned_data["ssh_keys"].splitlines() if (key := line.strip())]
+        if len(keys) > limits.SSH_KEYS:
+            raise forms.ValidationError(_("Give at most %(most)d keys.") % {"most": limits.SSH_KEYS})
+        for key in keys:
+            limits.validate_ssh_key(key)
+        return keys
+
+    def template(self) -> verbs.Template:
+        given, order = self.cleaned_data, self.pool_order
+        spot = given["availability"] == "spot"
+        others = sorted(given["pools"], key=lambda pool: order.index(pool.name) if pool.name in order else len(order))
+        return {
+            **{key: given[key] for key in ("plan", "image", "fallback_seconds", "ssh_keys")},
+            **{key: given[key].replace("\r\n", "\n") for key in ("notes", "user_data")},
+            "pools": [given["pool"], *others],
+            "spot": spot,
+            "preemption": given["preemption"] if spot else None,
+        }
+
+
+class NewGroupForm(SizeForm, TemplateForm):
+    name = forms.CharField(
+        label=_("Name"), validators=[validate_label], help_text=_("Its members' names start with this.")
+    )
+
+
+class DrillForm(forms.Form):
+    percent = forms.IntegerField(
+        label=_("Share of the spot members (%)"),
+        min_value=1,
+        max_value=100,
+        initial=100,
+        help_text=_("Rounded up, and drawn at random."),
+    )
+    delete = forms.BooleanField(label=_("Delete the drilled members whose policy is delete"), required=False)
+
+    @property
+    def share(self) -> Decimal:
+        return Decimal(self.cleaned_data["percent"]) / 100
+
+
+def _shown(group: Group) -> dict[str, Any]:
+    return {
+        **{key: getattr(group, key) for key in ("plan", "image", "fallback_seconds", "notes", "user_data")},
+        "pool": group.pools[0],
+        "pools": group.pools[1:],
+        "availability": group.availability_class,
+        "preemption": group.preemption or Policy.DELETE,
+        "ssh_keys": "\n".join(group.ssh_keys),
+    }
