@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from operator import attrgetter
 from typing import Any
 
 from allauth.account.decorators import secure_admin_login
@@ -16,6 +17,12 @@ from spotweb.accounts.access import Access, Right, as_staff
 from spotweb.accounts.models import User
 from spotweb.core.refusals import Invalid, Refusal
 
+SECTIONS = {
+    "customers": gettext_lazy("Customers"),
+    "capacity": gettext_lazy("Capacity"),
+    "records": gettext_lazy("Records"),
+}
+
 
 def access_of(request: HttpRequest) -> Access:
     """Here everyone acts as staff, even on a project of their own."""
@@ -23,9 +30,6 @@ def access_of(request: HttpRequest) -> Access:
 
 
 class Console(admin.AdminSite):
-    site_title = site_header = gettext_lazy("Support console")
-    enable_nav_sidebar = False
-
     def has_permission(self, request: HttpRequest) -> bool:
         return access_of(request).can(Right.AUDIT)
 
@@ -37,22 +41,25 @@ class Console(admin.AdminSite):
                     raise Invalid({"URL": _("It must not contain a NUL character.")})
                 return view(request, *args, **kwargs)
             except Refusal as refusal:
-                return self.page(request, "support/refused.html", {"refusal": refusal}, refusal.status)
+                return self.page(
+                    request,
+                    "support/refused.html",
+                    {"title": _("That cannot be done"), "refusal": refusal},
+                    refusal.status,
+                )
 
         return secure_admin_login(super().admin_view(refusing, cacheable))
 
     def get_urls(self) -> list[URLResolver | URLPattern]:
         """Without the stock pages for passwords and signing in, which would bypass allauth's limits and MFA."""
-        return [
-            path("", self.admin_view(self.index), name="index"),
-            *(path(f"{each.slug}/", include(each.urls)) for each in self.admins()),
-        ]
+        return [path(f"{each.slug}/", include(each.urls)) for each in self.admins()]
 
     def admins(self) -> list[Any]:
-        return list(self._registry.values())
+        return sorted(self._registry.values(), key=attrgetter("position"))
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
-        return {"site_title": self.site_title, "is_popup": False}
+        menu = [(title, [each for each in self.admins() if each.section == key]) for key, title in SECTIONS.items()]
+        return {"menu": menu}
 
     def page(self, request: HttpRequest, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
         return TemplateResponse(request, template, self.each_context(request) | context, status=status)

@@ -1,5 +1,9 @@
-from spotweb.support import groups, usage, webhooks  # noqa: F401 (importing a part registers it)
+from django.urls import path
+from django.views.decorators.http import require_safe
+
+# Importing a part registers it.
+from spotweb.support import catalogue, groups, home, projects, records, servers, usage, users, webhooks  # noqa: F401
 from spotweb.support.site import site
 
-urlpatterns = site.get_urls()
 app_name = "admin"
+urlpatterns = [path("", site.admin_view(require_safe(home.home)), name="index"), *site.get_urls()]
