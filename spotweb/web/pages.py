@@ -3,16 +3,19 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
+from django_filters import FilterSet
 from django_htmx.http import trigger_client_event
 from django_htmx.middleware import HtmxDetails
 
@@ -21,6 +24,11 @@ from spotweb.accounts.models import Project, User
 from spotweb.core.refusals import Forbidden, Invalid, NotFound, Refusal
 
 View = Callable[..., HttpResponseBase]
+Row = TypeVar("Row", bound=Model)
+Filters = TypeVar("Filters", bound=FilterSet)
+
+#: The live region that the frame puts on every page.
+FRAME_REGION = "next-deadline"
 
 
 class ProjectRequest(HttpRequest):
@@ -53,6 +61,8 @@ def project_page(right: Right = Right.READ, *, post: Right = Right.ACT) -> Calla
             request.access = in_project(request.user, found)
             assert found
             request.project = found
+            if request.method == "GET" and request.headers.get("X-Live") == FRAME_REGION:
+                return render(request, "web/base.html")  # nothing else on that page is live, so its view is spared
             request.access.require(right)
             if request.method == "POST":
                 request.access.require(post)
@@ -61,6 +71,19 @@ def project_page(right: Right = Right.READ, *, post: Right = Right.ACT) -> Calla
         return login_required(page(respond))
 
     return decorate
+
+
+def row_of(rows: QuerySet[Row], number: int) -> Row:
+    for row in rows.filter(pk=number):
+        return row
+    raise NotFound("not_found", _("It is not in this project, or no longer."))
+
+
+def checked(filters: Filters) -> Filters:
+    """A mistake in the URL is refused, where ignoring it would list rows that were not asked for."""
+    if not filters.is_valid():
+        raise Invalid({name: " ".join(problems) for name, problems in filters.errors.items()})
+    return filters
 
 
 def posted(request: HttpRequest) -> Any:

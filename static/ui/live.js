@@ -8,7 +8,7 @@
 import { setClock, showTimes, tick } from "./time.js";
 
 const POLL_MS = { streaming: 10_000, visible: 2000, hidden: 20_000 };
-const PAUSE_MS = { least: 250, most: 2000, hidden: 5000 };
+const PAUSE_MS = { least: 250, most: 1000, hidden: 5000 };
 const TIMEOUT_MS = 8000;
 const RECONNECT_MS = 5000;
 /** A slower reply says too little about when its time was read. */
@@ -41,8 +41,9 @@ function show(page) {
 
 async function fetchPage() {
   const [address, askedAt] = [location.pathname + location.search, Date.now()];
-  const options = { headers: { "X-Live": "1" }, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) };
-  const reply = await fetch(address, options);
+  const list = (selector, key) => [...document.querySelectorAll(selector)].map((element) => element[key]).join(" ");
+  const headers = { "X-Live": list("[data-live]", "id"), "X-Ticked": list("[data-tick]:checked", "value") };
+  const reply = await fetch(address, { headers, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) });
   const answeredAt = Date.now();
   // Signed out, or no longer allowed here: that is for the whole page to say.
   if (reply.type === "opaqueredirect" || [403, 404].includes(reply.status)) return location.replace(address);

@@ -1,6 +1,6 @@
 // The page's one dialog. It lies outside every live region, so no refresh disturbs it.
 
-import { toast } from "../ui/controls.js";
+import { countTicks, toast } from "../ui/controls.js";
 import { refresh } from "../ui/live.js";
 import { showTimes } from "../ui/time.js";
 
@@ -18,6 +18,11 @@ function say(heading, message) {
   open();
 }
 
+function fail(message = dialog.dataset.unreachable) {
+  if (dialog.open) say(dialog.querySelector("h2").textContent, message);
+  else toast(message);
+}
+
 function ask(button) {
   const ticked = button.closest("[data-with-ticked]") ? [...document.querySelectorAll("[data-tick]:checked")] : [];
   const values = ticked.length ? { [ticked[0].name]: ticked.map((box) => box.value) } : {};
@@ -30,18 +35,26 @@ addEventListener("click", ({ target }) => {
   else if (button?.matches("[data-dialog]")) ask(button);
   else if (button) dialog.open ? dialog.close() : history.back();
 });
+addEventListener("htmx:beforeSwap", ({ detail }) => {
+  const page = new DOMParser().parseFromString(detail.serverResponse, "text/html");
+  if (!detail.isError || page.getElementById("dialog-title")) return;
+  detail.shouldSwap = false; // a whole error page, ours or a proxy's
+  fail(page.querySelector("main p")?.textContent);
+});
 addEventListener("htmx:afterSwap", ({ target }) => {
   showTimes(document);
-  if (target === dialog) open();
+  if (target !== dialog) return;
+  open();
+  if (!dialog.querySelector("[data-untick]")) return;
+  for (const box of document.querySelectorAll("[data-tick]")) box.checked = false;
+  countTicks();
 });
 addEventListener("done", ({ detail }) => {
   dialog.close();
   toast(detail.message);
   refresh();
 });
-for (const type of ["htmx:sendError", "htmx:timeout"]) {
-  addEventListener(type, () => (dialog.open ? say("spotweb", dialog.dataset.unreachable) : toast(dialog.dataset.unreachable)));
-}
+for (const type of ["htmx:sendError", "htmx:timeout"]) addEventListener(type, () => fail());
 dialog.addEventListener("close", () => {
   if (!dialog.open) dialog.replaceChildren(); // it may have shown a secret
   refresh();

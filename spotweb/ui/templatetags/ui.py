@@ -17,7 +17,7 @@ from django.utils.translation import gettext as _
 from spotweb.core import money, timebase
 from spotweb.fleet.models import Pool
 from spotweb.servers.models import Run, Server
-from spotweb.servers.states import State, Status
+from spotweb.servers.states import Cause, Ending, State, Status
 from spotweb.ui import phases
 from spotweb.ui.charts import Chart
 from spotweb.ui.paging import Page
@@ -66,12 +66,28 @@ def badge(text: str, tone: str = "quiet", symbol: str = "") -> SafeString:
 
 @register.simple_tag
 def state_badge(server: Server) -> SafeString:
-    return badge(State(server.state).label, *LOOKS[server.state])
+    return value_badge(State(server.state))
 
 
 @register.simple_tag
 def status_badge(run: Run | None) -> str:
-    return badge(Status(run.status).label, *LOOKS[run.status]) if run and run.status else ""
+    return value_badge(Status(run.status)) if run and run.status else ""
+
+
+@register.simple_tag
+def value_badge(value: State | Status) -> SafeString:
+    return badge(value.label, *LOOKS[value])
+
+
+@register.simple_tag
+def cause_badge(run: Run) -> str:
+    looks = {Cause.RECLAIM: ("warn", "bolt"), Cause.DRILL: ("info", "refresh"), Cause.FAILURE: ("bad", "")}
+    return badge(Cause(run.cause).label, *looks.get(Cause(run.cause), ("quiet", ""))) if run.cause else ""
+
+
+@register.simple_tag
+def ending_badge(run: Run) -> str:
+    return badge(Ending(run.ending).label, "good" if run.ending == Ending.CLEAN else "bad") if run.ending else ""
 
 
 @register.simple_tag
