@@ -178,14 +178,15 @@ class Webhooks(ViewSet):
     def redeliver(self, request: Request, name: str, message: str) -> Response:
         """Send it again now, with the same id."""
         webhook = self._webhook(empty_body=True)
-        verbs.redeliver(verbs.find_delivery(webhook, message))
+        verbs.redeliver(verbs.find_delivery(webhook, message), self.access.actor())
         return Response(_show_delivery(verbs.find_delivery(webhook, message)), 202)
 
     @on_webhook(202, Redelivered)
     @action(detail=True, methods=["post"], url_path="redeliver-failed")
     def redeliver_failed(self, request: Request, name: str) -> Response:
         """Send every event that has not got through."""
-        return Response({"count": verbs.redeliver_failed(self._webhook(empty_body=True).pk)}, 202)
+        count = verbs.redeliver_failed(self._webhook(empty_body=True).pk, self.access.actor())
+        return Response({"count": count}, 202)
 
     def _webhook(self, *, empty_body: bool = False) -> Webhook:
         webhook = verbs.find(self.get_queryset(), self.kwargs["name"])

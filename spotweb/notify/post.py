@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.mail import EmailMultiAlternatives, get_connection
-from django.db.models import Exists, OuterRef
 
 from spotweb.core import sealing, timebase
 from spotweb.core.database import release_connection
@@ -21,7 +20,6 @@ logger = logging.getLogger(__name__)
 
 SEND = "mail.send"
 CONNECTIONS = 4
-KEPT = timedelta(days=30)
 #: (while the letter is younger than this, retry after so many seconds)
 RETRIES = ((timedelta(minutes=5), 2), (timedelta(hours=1), 30), (timedelta(days=1), 300))
 
@@ -55,12 +53,6 @@ def send(letter_id: str) -> float | None:
     letter.sealed_message = letter.sealed_message if retry else ""
     letter.save()
     return retry
-
-
-def prune() -> None:
-    """A notice's letter stays as proof."""
-    unlisted = ~Exists(Letter.runs.through.objects.filter(letter=OuterRef("id")))
-    Letter.objects.filter(unlisted, created_at__lt=timebase.now() - KEPT).delete()
 
 
 def _message(letter: Letter) -> EmailMultiAlternatives:

@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 import standardwebhooks
+from django.utils import translation
 
 from spotweb.core import sealing
 from spotweb.core.timebase import rfc3339
@@ -22,7 +23,8 @@ def new_secret() -> str:
 
 def payload(delivery: Delivery, project: str) -> dict[str, Any]:
     if event := delivery.event:
-        at, data = event.at, log.as_json(event) | {"server_name": event.server_name or None}
+        with translation.override("en"):  # a page shows the payload as it is sent, whatever its reader's language
+            at, data = event.at, log.as_json(event) | {"server_name": event.server_name or None}
     else:
         at, data = delivery.created_at, {"message": "This is a test. Nothing has happened to any server."}
     return {"type": delivery.type, "timestamp": rfc3339(at), "data": data | {"project": project}}

@@ -129,6 +129,10 @@ class Delivery(Answered):
         return self.next_at and max(self.next_at, self.webhook.paused_until or self.next_at)
 
     @property
+    def failing(self) -> bool:
+        return self.result in self.FAILING
+
+    @property
     def type(self) -> str:
         return self.event.type if self.event else TEST
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import timedelta
 
-from django.db.models import Max, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from spotweb.accounts.access import Actor
@@ -122,17 +122,20 @@ def send_test(webhook_id: str) -> Delivery:
 
 
 @exclusive()
-def redeliver(delivery: Delivery) -> None:
+def redeliver(delivery: Delivery, actor: Actor) -> None:
     """Send it again now, with the same id, and give it a new day of retries."""
-    _requeue(_ready(delivery.webhook_id), Delivery.objects.filter(id=delivery.pk), urgent=True)
+    _requeue(_ready(delivery.webhook_id), Delivery.objects.filter(id=delivery.pk), actor, urgent=True)
 
 
 @exclusive()
-def redeliver_failed(webhook_id: str) -> int:
-    """Every event that has not got through, behind any new notice. Returns how many there are."""
+def redeliver_failed(webhook_id: str, actor: Actor) -> int:
+    """Returns how many there are. They go behind any new notice."""
     webhook = _ready(webhook_id)
-    failing = webhook.deliveries.filter(result__in=Delivery.FAILING, event__isnull=False)
-    return _requeue(webhook, failing)
+    return _requeue(webhook, undelivered(webhook), actor, urgent=Q(urgent=True, next_at__isnull=False))
+
+
+def undelivered(webhook: Webhook) -> QuerySet[Delivery]:
+    return webhook.deliveries.filter(result__in=Delivery.FAILING, event__isnull=False)
 
 
 def obstacle(webhook: Webhook) -> str | None:
@@ -149,10 +152,13 @@ def _ready(webhook_id: str) -> Webhook:
     return webhook
 
 
-def _requeue(webhook: Webhook, rows: QuerySet[Delivery], **more: bool) -> int:
+def _requeue(webhook: Webhook, rows: QuerySet[Delivery], actor: Actor, *, urgent: bool | Q) -> int:
     now = timebase.now()
+    count = rows.update(result=Delivery.Result.WAITING, queued_at=now, next_at=now, urgent=urgent)
     deliveries.wake([webhook.pk], urgent=[webhook.pk])
-    return rows.update(result=Delivery.Result.WAITING, queued_at=now, next_at=now, **more)
+    if actor.staff:  # what staff do to a project is always on record
+        _log(Type.WEBHOOK_UPDATED, webhook, actor, changes={"redelivered": count})
+    return count
 
 
 def _newest_event() -> int:

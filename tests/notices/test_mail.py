@@ -3,12 +3,11 @@
 import re
 
 import pytest
-from django.core.mail import send_mail
 
 from spotweb.accounts.access import PLATFORM
 from spotweb.accounts.models import Membership, User
 from spotweb.fleet.models import Image, Plan, Pool
-from spotweb.notify import post, proof, wording
+from spotweb.notify import proof, wording
 from spotweb.notify.models import Letter
 from spotweb.reclaim import admission
 from tests.harness.services import Smtp
@@ -160,13 +159,3 @@ def test_a_refused_address_fails_at_once_and_a_deferred_one_after_a_day(world, s
     assert results() == ["retrying", "failed", "sent"]
     world.wait(24 * 3600)
     assert results() == ["failed", "failed", "sent"]
-
-
-def test_old_mail_is_forgotten_unless_it_proves_a_notice(world, smtp):
-    send_mail("Reset your password", "link", None, ["someone@example.com"])
-    world.preempt(world.create())
-    post.prune()
-    assert Letter.objects.count() == 2
-    world.wait(31 * 24 * 3600)
-    post.prune()
-    assert [letter.recipient for letter in Letter.objects.all()] == [OWNER]
