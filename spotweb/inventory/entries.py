@@ -41,8 +41,9 @@ def problems(entry: Entry) -> dict[str, str]:
     if isinstance(entry, Host):
         return _driver_problems(entry) or _load_problems(entry)
     if isinstance(entry, Image):
-        empty = {"command": "must name a program"} if not (entry.spec.get("command", ["x"]) or [""])[0] else {}
-        return _type_problems(entry.spec, IMAGE_TYPES) or empty
+        if found := _type_problems(entry.spec, IMAGE_TYPES):
+            return found
+        return {} if any(entry.spec.get("command", ["x"])[:1]) else {"command": "must name a program"}
     return {}
 
 
