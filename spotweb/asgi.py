@@ -1,11 +1,12 @@
 import os
 
-from a2wsgi import WSGIMiddleware
 from django.core.wsgi import get_wsgi_application
 
-from spotweb.lane.gate import Gate
-
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "spotweb.settings")
+django = get_wsgi_application()
 
-# Django's WSGI handler on a fixed pool of threads is faster than its ASGI one, and bounds database connections.
-application = Gate(WSGIMiddleware(get_wsgi_application(), workers=6))  # type: ignore[arg-type]
+# These import models, which Django has only now set up.
+from spotweb.compat import metadata  # noqa: E402
+from spotweb.lane.app import Lane  # noqa: E402
+
+application = Lane(django, metadata.answer)

@@ -6,12 +6,14 @@ from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
 from django.db.models import Q
+from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
 from spotweb.accounts.access import Access
 from spotweb.accounts.models import Membership, Project, Token, User
+from spotweb.core import compiled
 from spotweb.core.refusals import Forbidden, Unauthenticated
 
 LAST_USE_PRECISION = timedelta(minutes=1)
@@ -74,36 +76,51 @@ def presented(authorization: str, api_token: str) -> str | None:
     return api_token.strip() or None
 
 
-def look_up(digests: Collection[str]) -> dict[str, Access]:
-    """The access of each valid token among these, read afresh so that a revocation counts at once."""
-    valid = Token.objects.filter(
-        Q(expires_at=None) | Q(expires_at__gt=timezone.now()),
+_VALID = compiled.SetQuery(
+    lambda digests: Token.objects.filter(
+        Q(expires_at=None) | Q(expires_at__gt=Now()),
         Q(user=None) | Q(user__is_active=True),
         ~Q(kind=Token.Kind.STAFF, user__staff_role=""),
-        digest__among=digests,
-    )
-    rows = valid.values_list(
+        digest__in=digests,
+    ).values_list(
         "digest", "kind", "project", "membership__role", "user__staff_role",
         "server_id", "user", "user__email", "read_only", "id",
-    )  # fmt: skip
+    )
+)  # fmt: skip
+
+
+def look_up(digests: Collection[str]) -> dict[str, Access]:
+    """The access of each valid token among these, read afresh so that a revocation counts at once."""
     return {
-        found: Access(project, kind if server else role or "", staff if kind == "staff" else "", server, *rest)
-        for found, kind, project, role, staff, server, *rest in rows
-    }
+        found: Access(
+            project, kind if server else role or "", staff if kind == "staff" else "",
+            server, user, email or "", bool(read_only), token,
+        )
+        for found, kind, project, role, staff, server, user, email, read_only, token in _VALID.rows(digests)
+    }  # fmt: skip
 
 
 def authenticate(secret: str) -> Access:
     access = look_up([digest(secret)]).get(digest(secret))
     if access is None:
-        raise Unauthenticated("invalid_token", _("This token is unknown, expired or revoked."))
+        raise invalid()
     if access.user_id:
-        note_use([access.token_id])
+        note_use([digest(secret)])
     return access
 
 
-def note_use(token_ids: Collection[int | None]) -> None:
+def invalid() -> Unauthenticated:
+    return Unauthenticated("invalid_token", "This token is unknown, expired or revoked.")
+
+
+_LAST_USE = compiled.SetQuery(
+    lambda digests: Token.objects.filter(digest__in=digests).values_list("id", "last_used_at")
+)
+
+
+def note_use(digests: Collection[str]) -> None:
     now = timezone.now()
-    stale = Token.objects.filter(id__among=token_ids).exclude(last_used_at__gt=now - LAST_USE_PRECISION)
     # Read first: on SQLite even an update that matches nothing waits for the write lock.
-    if stale.exists():
-        stale.update(last_used_at=now)
+    uses = _LAST_USE.rows(digests)
+    if stale := [token for token, at in uses if not at or compiled.moment(at) <= now - LAST_USE_PRECISION]:
+        Token.objects.filter(id__among=stale).update(last_used_at=now)

@@ -19,11 +19,13 @@ from spotweb.servers.filters import ServerFilter
 from spotweb.servers.models import Server
 from spotweb.servers.states import Status
 from spotweb.servers.verdicts import RIGHT_TO
+from spotweb.wire import polls, sequels
+from spotweb.wire.grants import Grant
 
 NAME = OpenApiParameter("name", str, "path", description="The server's name or id.")
 WAIT = OpenApiParameter(
     "wait",
-    {"type": "number", "minimum": 0, "maximum": 300},
+    {"type": "number", "minimum": 0, "maximum": polls.MAX_WAIT_SECONDS},
     description="Hold for up to this many seconds while the status equals `while`.",
 )
 WHILE = OpenApiParameter("while", enum=Status.values, default="ok")
@@ -88,7 +90,11 @@ class Servers(ViewSet):
     @action(detail=True, url_path="spot-status")
     def spot_status(self, request: Request, name: str) -> Response:
         """Never stale, and readable after the server is deleted."""
-        return self._status(name, 200)
+        wait, reading = polls.Wait.parse(request.query_params), polls.answer_one(self.access, name)
+        response = Response(reading.shown)
+        if wait.holds(reading):
+            sequels.attach(response, sequels.Pause(Grant.of(request), reading.server_id, wait.seconds))
+        return response
 
     @on_server(200, SpotStatus, shapes.Promotion)
     @action(detail=True, methods=["post"])

@@ -7,7 +7,7 @@ from drf_spectacular.renderers import OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.routers import SimpleRouter
 
-from spotweb.api import catalogue, events, groups, hosts, reclaims, servers, usage, webhooks
+from spotweb.api import catalogue, events, groups, hosts, reclaims, servers, stream, usage, webhooks
 
 router = SimpleRouter()
 router.trailing_slash = "/?"
@@ -34,6 +34,7 @@ def no_such_path(request: HttpRequest) -> JsonResponse:
 
 urlpatterns = [
     *router.urls,
+    re_path(r"^events/stream/?$", stream.EventStream.as_view({"get": "stream"}), name="api-event-stream"),
     re_path(
         r"^schema/?$", SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2], **PUBLIC), name="schema"
     ),

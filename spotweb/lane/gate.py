@@ -1,64 +1,73 @@
 """The way from the event loop to Django's few threads.
 
-A request takes a thread only once its whole body is here, so slow or oversized uploads hold none.
+A thread never waits for a client: a request takes one only once its whole body is here, and leaves its
+reply behind. No caller gets all the threads. Django runs as WSGI, which is faster than its ASGI
+handler, and bounds its database connections.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, MutableMapping
+import io
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Any
 
-import orjson
+from a2wsgi.wsgi import build_environ
 from django.conf import settings
 
-from spotweb.core import refusals
-from spotweb.core.refusals import Refusal
+from spotweb.lane.callers import Callers
+from spotweb.lane.exchange import Exchange, Headers, Reply
+from spotweb.lane.reader import Reader
+from spotweb.lane.spool import Spool
+from spotweb.lane.turns import Turns
+from spotweb.wire import sequels
+from spotweb.wire.sequels import Pause, Stream
 
-Message = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
-Application = Callable[[Message, Receive, Send], Awaitable[None]]
+WSGI = Callable[..., Any]
 
-BODY_SECONDS = 30
+THREADS = 6
+#: A streamed reply that is known to be this small, such as a static file, is sent whole.
+WHOLE_BYTES = 1024 * 1024
 
 
 class Gate:
-    def __init__(self, inner: Application) -> None:
-        self.inner = inner
+    def __init__(self, django: WSGI, reader: Reader) -> None:
+        self._django, self._callers, self._turns = django, Callers(reader), Turns()
+        self._threads = ThreadPoolExecutor(THREADS, "django")
 
-    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+    async def ask(self, exchange: Exchange) -> tuple[Reply, Pause | Stream | None] | None:
+        """Django's reply, and what its view wants done next. None for a long one, which has been sent."""
+        environ = _environ(exchange, await exchange.body())
+        key, allowance = await self._callers.queue(exchange)
+        spool = Spool(exchange)
         try:
-            async with asyncio.timeout(BODY_SECONDS):
-                body = await _whole_body(receive)
-        except Refusal as refusal:
-            return await refuse(refusal, send)
-        except (TimeoutError, ConnectionError):
-            return None
+            async with self._turns.take(key, at_once=allowance.threads, longest=allowance.waiting):
+                return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, environ, spool)
+        finally:
+            await spool.sent()
 
-        async def replay() -> Message:
-            return {"type": "http.request", "body": body}
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
 
-        headers = [header for header in scope["headers"] if header[0] not in (b"content-length", b"transfer-encoding")]
-        scope["headers"] = [*headers, (b"content-length", b"%d" % len(body))]
-        # Taken from the settings, not from a header that a client could forge.
-        scope["scheme"] = "https" if settings.HTTPS else "http"
-        return await self.inner(scope, replay, send)
-
-
-async def refuse(refusal: Refusal, send: Send) -> None:
-    headers = [(name.lower().encode(), value.encode()) for name, value in refusal.headers.items()]
-    headers.append((b"content-type", b"application/json"))
-    await send({"type": "http.response.start", "status": refusal.status, "headers": headers})
-    await send({"type": "http.response.body", "body": orjson.dumps(refusal.body())})
+    def _run(self, environ: Any, spool: Spool) -> tuple[Reply, Pause | Stream | None] | None:
+        started: list[Any] = []
+        with closing(self._django(environ, lambda *opening: started.extend(opening))) as response:
+            status = int(started[0][:3])
+            headers: Headers = [(name.lower().encode(), value.strip().encode("latin-1")) for name, value in started[1]]
+            if response.streaming and int(response.get("Content-Length", WHOLE_BYTES + 1)) > WHOLE_BYTES:
+                spool.fill(status, headers, response)
+                return None
+            return (status, headers, b"".join(response)), sequels.of(response)
 
 
-async def _whole_body(receive: Receive) -> bytes:
-    body = bytearray()
-    while True:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise ConnectionError
-        body += message.get("body", b"")
-        if len(body) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-            raise refusals.too_large()
-        if not message.get("more_body"):
-            return bytes(body)
+def _environ(exchange: Exchange, body: bytes) -> Any:
+    # In WSGI, a header with an underscore could pass for one that a proxy has set.
+    headers = {name: value for name, value in exchange.headers.items() if b"_" not in name}
+    headers.pop(b"transfer-encoding", None)
+    headers[b"content-length"] = b"%d" % len(body)
+    # Taken from the settings, not from a header that a client could forge.
+    scheme = "https" if settings.HTTPS else "http"
+    scope: Any = {**exchange.scope, "headers": headers.items(), "scheme": scheme, "query_string": b""}
+    environ = build_environ(scope, io.BytesIO(body))  # type: ignore[arg-type]
+    environ["QUERY_STRING"] = exchange.scope["query_string"].decode("latin-1")  # a2wsgi raises unless it is ASCII
+    return environ

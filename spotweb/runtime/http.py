@@ -2,8 +2,10 @@
 
 import asyncio
 import gc
+import os
 import resource
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,11 +14,18 @@ import uvloop
 from django.conf import settings
 from django.core.management import CommandError
 from django.utils.module_loading import import_string
-from granian.constants import Interfaces
+from granian.constants import HTTPModes, Interfaces
+from granian.http import HTTP1Settings
+from granian.net import SocketSpec
 from granian.server.embed.asyncio import Server
 
 MAX_CONNECTIONS = 50_000
 FINISH_SECONDS = 1
+HEADER_BYTES = 64 * 1024
+#: For a request's headers to arrive, counted from when the connection opens or its last reply ends.
+HEADER_SECONDS = 30
+#: For a peer that has vanished, or reads nothing more.
+SILENCE_SECONDS = 60
 
 
 def claim_address(host: str, port: int) -> str:
@@ -40,15 +49,30 @@ def serve(address: str, port: int, stop: threading.Event) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, MAX_CONNECTIONS + 1024), most))
     application = import_string("spotweb.asgi.application")
     gc.freeze()  # otherwise each full collection walks all of Django, and stalls every request
-    uvloop.run(_serve(application, address, port, stop))
+    sys.setswitchinterval(0.001)  # a poll needs the interpreter several times, and would wait 5 ms for each
+    uvloop.run(listen(application, address, port, stop))
 
 
-async def _serve(application: Callable[..., object], address: str, port: int, stop: threading.Event) -> None:
-    server = Server(
+class _Server(Server):
+    def _init_shared_socket(self) -> None:
+        """Granian has no options for these. Connections inherit them from the listening socket."""
+        self._shd = SocketSpec(self.bind_addr, self.bind_port, self.backlog).build()
+        with socket.socket(fileno=os.dup(self._shd.get_fd())) as listener:
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            if sys.platform == "linux":
+                listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, SILENCE_SECONDS // 2)
+                listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, SILENCE_SECONDS // 2)
+                listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, SILENCE_SECONDS * 1000)
+
+
+async def listen(application: Callable[..., object], address: str, port: int, stop: threading.Event) -> None:
+    server = _Server(
         application,
         address=address,
         port=port,
-        interface=Interfaces.ASGINL,
+        interface=Interfaces.ASGI,
+        http=HTTPModes.http1,  # while it waits to see which version a client speaks, no time limit applies
+        http1_settings=HTTP1Settings(header_read_timeout=HEADER_SECONDS * 1000, max_buffer_size=HEADER_BYTES),
         websockets=False,
         backlog=4096,
         backpressure=MAX_CONNECTIONS,

@@ -17,7 +17,7 @@ from spotweb.servers.models import Server
 
 class TokenAuthentication(authentication.BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, Access] | None:
-        secret = tokens.presented(request.headers.get("Authorization", ""), request.headers.get("X-APITOKEN", ""))
+        secret = presented_secret(request)
         if secret is None:
             return None
         granted = tokens.authenticate(secret)
@@ -61,6 +61,10 @@ class HasAccess(permissions.BasePermission):
         if action := getattr(view, "action", None):
             granted.require(view.rights[action])
         return True
+
+
+def presented_secret(request: Request) -> str | None:
+    return tokens.presented(request.headers.get("Authorization", ""), request.headers.get("X-APITOKEN", ""))
 
 
 def _named_project(request: Request) -> Project | None:

@@ -4,8 +4,13 @@ The lane checks the host and the secret, reads the server, and does the waiting.
 function: it runs on the event loop, so it must not touch the database.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
+
+from spotweb.core import compiled
+from spotweb.servers import status
+from spotweb.servers.models import Server
+from spotweb.servers.status import Reading
 
 
 class Guest(NamedTuple):
@@ -51,3 +56,25 @@ class Hold(NamedTuple):
 
 #: None passes the request on to Django, with its body.
 Answerer = Callable[[Request, Guest], Reply | Hold | None]
+
+
+_FACTS = compiled.SetQuery(
+    lambda ids: Server.objects.filter(id__in=ids).values_list(
+        "id", "name", "plan__name", "pool__name", "run__address", "run__ended_at", "spot"
+    )
+)
+
+
+def guests(server_ids: Collection[str]) -> dict[str, tuple[Guest, Reading]]:
+    facts, readings = _FACTS.rows(server_ids), status.read(server_ids)
+    return {
+        server_id: (
+            Guest(server_id, name, plan, pool, "" if ended else address or "", bool(spot), readings[server_id].shown),
+            readings[server_id],
+        )
+        for server_id, name, plan, pool, address, ended, spot in facts
+    }
+
+
+def guest(server_id: str) -> Guest:
+    return guests([server_id])[server_id][0]

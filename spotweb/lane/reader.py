@@ -1,0 +1,98 @@
+"""How the event loop reads the database: in batches, on a thread that has a connection of its own.
+
+A question is only ever answered by a query that started after it was asked, so no answer is stale.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Generic, TypeVar
+
+from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connection, connections
+
+from spotweb.core import refusals
+from spotweb.core.refusals import Unavailable
+
+logger = logging.getLogger(__name__)
+
+Question, Answer = TypeVar("Question"), TypeVar("Answer")
+
+ANSWER_SECONDS = 5
+BATCH = 500
+DATABASE_ERRORS = (OperationalError, InterfaceError)
+
+
+def leave_pool(*, prepare: bool) -> None:
+    """Give this thread its own connection, so that it never queues behind Django's requests."""
+    if connection.vendor == "postgresql":
+        own = connections[DEFAULT_DB_ALIAS].copy()
+        own.settings_dict["OPTIONS"].pop("pool", None)
+        if prepare:
+            own.settings_dict["OPTIONS"] |= {"server_side_binding": True, "prepare_threshold": 0}
+        connections[DEFAULT_DB_ALIAS] = own
+
+
+class Reader:
+    def __init__(self, name: str, *, prepare: bool = False) -> None:
+        self._thread = ThreadPoolExecutor(1, name, lambda: leave_pool(prepare=prepare))
+        self._failing = False
+
+    async def run(self, read: Callable[..., Answer], *arguments: Any) -> Answer:
+        """Raises `Unavailable` if the database fails or hangs."""
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                answer = await asyncio.get_running_loop().run_in_executor(self._thread, _attempt, read, arguments)
+        except (*DATABASE_ERRORS, TimeoutError) as error:
+            if not self._failing:
+                logger.error("the lane cannot read the database: %s", str(error) or "no answer in time")
+            self._failing = True
+            raise refusals.no_database() from error
+        self._failing = False
+        return answer
+
+    def close(self) -> None:
+        self._thread.submit(connections.close_all)
+        self._thread.shutdown(wait=False)
+
+
+def _attempt(read: Callable[..., Answer], arguments: Sequence[Any]) -> Answer:
+    try:
+        return read(*arguments)
+    except DATABASE_ERRORS:  # the connection may have died long ago, with the database back since
+        connection.close()
+        return read(*arguments)
+
+
+class Batches(Generic[Question, Answer]):
+    """What is asked while one batch is being answered makes up the next."""
+
+    def __init__(self, reader: Reader, answer: Callable[[Sequence[Question]], Sequence[Answer]]) -> None:
+        self._reader, self._answer = reader, answer
+        self._loop = asyncio.get_running_loop()
+        self._waiting: list[tuple[Question, asyncio.Future[Answer | Unavailable]]] = []
+        self._draining: asyncio.Task[None] | None = None
+
+    def ask(self, question: Question) -> "asyncio.Future[Answer | Unavailable]":
+        future = self._loop.create_future()
+        self._waiting.append((question, future))
+        if self._draining is None:
+            self._draining = self._loop.create_task(self._drain())
+        return future
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            batch, self._waiting = self._waiting[:BATCH], self._waiting[BATCH:]
+            answers: Sequence[Answer | Unavailable]
+            try:
+                answers = await self._reader.run(self._answer, [question for question, _ in batch])
+            except Exception as error:
+                if not isinstance(error, Unavailable):
+                    logger.exception("a batch of the lane failed")
+                # Those behind would each wait as long, for the same.
+                batch, self._waiting = batch + self._waiting, []
+                answers = [refusals.no_database()] * len(batch)
+            for (_, future), answer in zip(batch, answers, strict=True):
+                if not future.cancelled():
+                    future.set_result(answer)
+        self._draining = None
