@@ -1,11 +1,12 @@
 """What the vendors' control APIs share: tokens, errors in the vendor's shape, and refusing what we would not honour."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from django.http import HttpRequest, JsonResponse
 from django.urls import URLPattern, re_path
 from django.views.decorators.csrf import csrf_exempt
+from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -37,7 +38,8 @@ class Honoured(Body):
         return super().to_internal_value(data)
 
     def _prefix(self) -> str:
-        names, field = [], self
+        names: list[str] = []
+        field: Any = self
         while field.parent is not None:
             names.append(field.field_name)
             field = field.parent
@@ -49,7 +51,7 @@ class Query(Honoured):
 
 
 class VendorViewSet(views.ViewSet):
-    authentication_classes = [TokenAuthentication]
+    authentication_classes: Sequence[type[BaseAuthentication]] = [TokenAuthentication]
     error_shape: ClassVar[ErrorShape]
     #: The query string that each action takes, if more than `plain_query`.
     queries: ClassVar[Mapping[str, type[Query]]] = {}
@@ -66,7 +68,9 @@ class VendorViewSet(views.ViewSet):
     def get_exception_handler(self) -> Any:
         def respond(error: Exception, context: dict[str, Any]) -> Response | None:
             refusal = errors.as_refusal(error)
-            return refusal and Response(type(self).error_shape(refusal), refusal.status, headers=refusal.headers)
+            if refusal is None:
+                return None
+            return Response(type(self).error_shape(refusal), refusal.status, headers=refusal.headers)
 
         return respond
 

@@ -74,6 +74,16 @@ def test_actions_follow_the_server_and_never_change_once_settled(world, ecs):
     assert (again.status_code, again.json()["status"]) == (404, "not_found")
 
 
+def test_an_earlier_run_s_action_does_not_stand_in_for_this_one(world, ecs):
+    name, server_id, _ = create(ecs)
+    power(ecs, name, "power_off")
+    world.power_off(server_id)
+    for verb in "start", "stop":
+        world.owner.post(f"servers/{name}/{verb}")
+        world.settle()
+    assert power(ecs, name, "power_off").json()["status"] == "in-progress"
+
+
 def test_a_boot_that_fails_fails_its_action(ecs):
     name, _, created = create(ecs, image="broken")
     assert (progress(ecs, created), standing(ecs, name)) == ("failed", ("Fail", "SHUTOFF"))

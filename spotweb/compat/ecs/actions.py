@@ -26,9 +26,11 @@ BOOTS = (Kind.CREATE, Kind.POWER_ON)
 
 
 def record(server_id: str, kind: Kind, actor: Actor, *, repeated: bool = False) -> int:
-    """Call in the transaction of the verb. A request that changed nothing shares the record of the one that did."""
-    if repeated and (last := EcsAction.objects.filter(server=server_id).last()) and last.kind == kind:
-        return last.pk
+    """Call in the transaction of the verb. A repeated request shares the record that is still in progress."""
+    if repeated:
+        for last in show(EcsAction.objects.filter(server=server_id, kind=kind).order_by("-id")[:1]):
+            if not last["completed_at"]:
+                return int(last["id"])
     project, state = Server.objects.values_list("project", "state").get(id=server_id)
     last_event = Event.objects.filter(server_id=server_id).values_list("id", flat=True).latest("id")
     return EcsAction.objects.create(
@@ -52,7 +54,7 @@ def show(actions: QuerySet[EcsAction]) -> list[dict[str, Any]]:
 
 
 def _show(action: EcsAction, settler: Event | None) -> dict[str, Any]:
-    ended_at = action.created_at if action.after_event is None else settler and settler.at
+    ended_at = action.created_at if action.after_event is None else settler.at if settler else None
     failed = settler and action.kind in BOOTS and settler.type != Type.STARTED
     return {
         "id": action.pk,

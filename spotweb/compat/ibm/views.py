@@ -37,7 +37,7 @@ class Instances(VendorViewSet):
         query, url = self.query, request.build_absolute_uri()
         servers = self.access.scope(lookup.listed()).exclude(state=State.DELETED)
         if "name" in query:
-            servers = servers.filter(name=query["name"].lower())
+            servers = servers.filter(name=query["name"].lower(), deleted_at=None)  # as its unique index has it
         if "class" in query:
             servers = servers.filter(spot=query["class"] == "spot")
         limit = query["limit"]
