@@ -7,10 +7,13 @@ from django.db.models import Min
 from django.utils.translation import gettext as _
 
 from spotweb.core import timebase
+from spotweb.core.database import brief
 from spotweb.events import outbox
 from spotweb.events.models import Heartbeat, Job
 
 CLOCK = "clock"
+#: Written only to learn whether the database takes writes.
+PROBE = "probe"
 INTERVAL_SECONDS = 2
 STALE = timedelta(seconds=10)
 #: A due job that nobody takes for this long means that the broker or the workers have stalled.
@@ -20,7 +23,8 @@ STUCK = timedelta(seconds=15)
 def beat(names: Iterable[str]) -> None:
     now = timebase.now()
     beats = [Heartbeat(name=name, at=now) for name in sorted(names)]
-    Heartbeat.objects.bulk_create(beats, update_conflicts=True, unique_fields=["name"], update_fields=["at"])
+    with brief():
+        Heartbeat.objects.bulk_create(beats, update_conflicts=True, unique_fields=["name"], update_fields=["at"])
 
 
 def alive() -> set[str]:
@@ -36,16 +40,17 @@ def problems() -> list[str]:
         for queue in (outbox.DRIVERS, outbox.NOTIFICATIONS)
         if queue not in living
     ]
-    if not found and (waited := longest_wait(living)) > STUCK:
+    waited = max((wait for queue, wait in waits().items() if queue in living), default=timedelta(0))
+    if not found and waited > STUCK:
         found.append(
             _("A job has waited %(seconds)d s for a worker. Check the broker.") % {"seconds": waited.total_seconds()}
         )
     return found
 
 
-def longest_wait(queues: Iterable[str]) -> timedelta:
-    """How long the oldest due job has waited, leaving out those behind a running job on their own channel."""
+def waits() -> dict[str, timedelta]:
+    """How long each queue's oldest due job has waited, leaving out those behind a running job on their own channel."""
     now = timebase.now()
     running = Job.objects.exclude(claim=None).values("channel")
-    waiting = Job.objects.filter(queue__in=queues, run_at__lte=now).exclude(channel__in=running)
-    return now - (waiting.aggregate(oldest=Min("run_at"))["oldest"] or now)
+    waiting = Job.objects.filter(run_at__lte=now).exclude(channel__in=running)
+    return {queue: now - oldest for queue, oldest in waiting.values_list("queue").annotate(Min("run_at"))}

@@ -16,11 +16,13 @@ from django.db import IntegrityError, transaction
 from django.db.models import Min, QuerySet
 
 from spotweb.core import bell, timebase
+from spotweb.core.database import brief
 from spotweb.events.models import Job
 
 DRIVERS, NOTIFICATIONS = "drivers", "notifications"
 LEASE = timedelta(seconds=3)
 MAX_RETRY_SECONDS = 30
+UNHELD = {"lease_until": None, "claim": None, "claimed_at": None}
 #: How soon the clock tries a broker again that did not take a message.
 RESEND = timedelta(seconds=0.25)
 
@@ -53,9 +55,7 @@ def dispatch(queues: Collection[str], send: Callable[[int, str], None]) -> datet
     now = timebase.now()
     leases = dict(Job.objects.exclude(lease_until=None).values_list("id", "lease_until"))
     if expired := [job_id for job_id, until in leases.items() if until and until <= now]:
-        Job.objects.filter(id__among=expired, lease_until__lte=now).update(
-            lease_until=None, claim=None, claimed_at=None
-        )
+        _update(Job.objects.filter(id__among=expired, lease_until__lte=now), **UNHELD)
 
     busy = Job.objects.exclude(lease_until=None).values("channel")
     waiting = Job.objects.filter(queue__in=queues).exclude(channel__in=busy)
@@ -64,7 +64,7 @@ def dispatch(queues: Collection[str], send: Callable[[int, str], None]) -> datet
     )
     if heads:
         # Still due: a worker may have run one since, and a lease on a job that nobody can claim blocks its channel.
-        Job.objects.filter(id__among=heads, lease_until=None, run_at__lte=now).update(lease_until=now + LEASE)
+        _update(Job.objects.filter(id__among=heads, lease_until=None, run_at__lte=now), lease_until=now + LEASE)
     for position, (job_id, queue) in enumerate(heads.items()):
         try:
             send(job_id, queue)
@@ -79,7 +79,7 @@ def dispatch(queues: Collection[str], send: Callable[[int, str], None]) -> datet
 
 def give_back(job_ids: Collection[int]) -> None:
     """No worker is about to take these, so they need not wait for their leases to run out."""
-    Job.objects.filter(id__among=job_ids, claim=None).update(lease_until=None)
+    _update(Job.objects.filter(id__among=job_ids, claim=None), lease_until=None)
 
 
 # The worker's side
@@ -87,9 +87,9 @@ def give_back(job_ids: Collection[int]) -> None:
 
 def claim(job_id: int) -> Job | None:
     """Take a job, unless it is done, not due, or its channel is busy. So a repeated message does nothing."""
-    now, ticket = timebase.now(), uuid.uuid4()
     try:
-        with transaction.atomic():
+        with brief(), transaction.atomic():
+            now, ticket = timebase.now(), uuid.uuid4()
             due = Job.objects.filter(id=job_id, claim=None, run_at__lte=now)
             if not due.update(claim=ticket, claimed_at=now, lease_until=now + LEASE):
                 return None
@@ -98,19 +98,21 @@ def claim(job_id: int) -> Job | None:
         return None
     # This attempt reads the state after its twins were written, so it does their work too. They go only once
     # the claim is committed: two workers that claimed twins at the same moment would otherwise deadlock.
-    Job.objects.filter(channel=job.channel, kind=job.kind, subject=job.subject, claim=None).delete()
+    twins = Job.objects.filter(channel=job.channel, kind=job.kind, subject=job.subject, claim=None)
+    if twins.exists():
+        _delete(twins)
     return job
 
 
 def renew(jobs: Collection[Job]) -> None:
     if jobs:
         held = Job.objects.filter(id__among=[job.pk for job in jobs], claim__in=[job.claim for job in jobs])
-        held.update(lease_until=timebase.now() + LEASE)
+        _update(held, lease_until=timebase.now() + LEASE)
 
 
 def finish(job: Job, *, again_in: float | None) -> None:
     if again_in is None:
-        _held(job).delete()
+        _delete(_held(job))
     else:
         _put_back(job, again_in, failures=0, error="")
 
@@ -130,8 +132,18 @@ def next_on_channel(job: Job) -> int | None:
 
 def _put_back(job: Job, seconds: float, *, failures: int, error: str) -> None:
     run_at = timebase.now() + timedelta(seconds=seconds)
-    _held(job).update(run_at=run_at, lease_until=None, claim=None, claimed_at=None, failures=failures, error=error)
+    _update(_held(job), run_at=run_at, failures=failures, error=error, **UNHELD)
 
 
 def _held(job: Job) -> QuerySet[Job]:
     return Job.objects.filter(id=job.pk, claim=job.claim)
+
+
+def _update(jobs: QuerySet[Job], **columns: object) -> None:
+    with brief():
+        jobs.update(**columns)
+
+
+def _delete(jobs: QuerySet[Job]) -> None:
+    with brief():
+        jobs.delete()

@@ -10,6 +10,7 @@ from datetime import datetime
 from django.db.models import Max
 
 from spotweb.core import timebase
+from spotweb.core.database import brief
 from spotweb.events.models import Event
 from spotweb.events.types import Type
 from spotweb.runtime.models import Installation
@@ -17,7 +18,7 @@ from spotweb.runtime.models import Installation
 logger = logging.getLogger(__name__)
 
 #: Events per turn, so that a deadline never waits long behind a wave.
-BATCH = 2000
+BATCH = 1000
 #: What each line takes from its event's data.
 FACTS = {
     Type.NOTICE.value: ("cause", "terminate_at", "force_at"),
@@ -30,7 +31,9 @@ def write() -> datetime | None:
     if cursor == newest:
         return None
     end = newest if cursor is None else min(newest, cursor + BATCH)  # a new installation starts at the present
-    if Installation.objects.filter(logged_event=cursor).update(logged_event=end) and cursor is not None:
+    with brief():
+        ours = Installation.objects.filter(logged_event=cursor).update(logged_event=end)
+    if ours and cursor is not None:
         _log(cursor, end)
     return timebase.now() if end < newest else None
 
