@@ -5,9 +5,6 @@ from rest_framework.request import Request
 
 from spotweb.api import idempotency
 from spotweb.wire import views
-from spotweb.wire.bodies import Body, Moment, Named, Text
-
-__all__ = ["Body", "Moment", "Named", "Text", "ViewSet"]
 
 
 class ViewSet(views.ViewSet):

@@ -7,11 +7,12 @@ from rest_framework.response import Response
 from rest_framework.serializers import CharField, ChoiceField, DictField, IntegerField, Serializer
 
 from spotweb.accounts.access import Right
-from spotweb.api.base import Moment, ViewSet
+from spotweb.api.base import ViewSet
 from spotweb.events import log
 from spotweb.events.models import Event
 from spotweb.events.types import Type
 from spotweb.servers.filters import EventFilter
+from spotweb.wire.bodies import Moment
 
 
 class EventReply(Serializer):

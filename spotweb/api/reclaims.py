@@ -18,11 +18,12 @@ from rest_framework.serializers import (
 
 from spotweb.accounts.access import Right
 from spotweb.accounts.models import Project
-from spotweb.api.base import Body, Moment, Named, Text, ViewSet
+from spotweb.api.base import ViewSet
 from spotweb.fleet.models import Host, Plan, Pool
 from spotweb.reclaim import operations
 from spotweb.reclaim.models import Reclaim
 from spotweb.servers import limits, lookup
+from spotweb.wire.bodies import Body, Moment, Named, Text
 
 MAX_SERVERS = 20_000
 ID = OpenApiParameter("name", str, "path", description="The reclaim's id.")

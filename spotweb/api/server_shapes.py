@@ -6,7 +6,6 @@ from typing import Any
 from rest_framework.serializers import BooleanField, CharField, ChoiceField, IntegerField, ListField, Serializer
 
 from spotweb.accounts.access import Access
-from spotweb.api.base import Body, Moment, Named, Text
 from spotweb.core.names import validate_label
 from spotweb.core.timebase import rfc3339
 from spotweb.fleet.models import Image, Plan, Pool
@@ -14,6 +13,7 @@ from spotweb.reclaim.admission import Wish
 from spotweb.servers import limits, reasons, status, verdicts
 from spotweb.servers.models import Server
 from spotweb.servers.states import Action, Cause, Policy, State, Status
+from spotweb.wire.bodies import Body, Moment, Named, Text
 
 
 class Availability(Body):

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from spotweb.accounts.access import Right
 from spotweb.api import run_shapes
 from spotweb.api import server_shapes as shapes
-from spotweb.api.base import Body, ViewSet
+from spotweb.api.base import ViewSet
 from spotweb.api.server_shapes import ServerReply, SpotStatus
 from spotweb.core import timebase
 from spotweb.notify import waves
@@ -20,6 +20,7 @@ from spotweb.servers.models import Server
 from spotweb.servers.states import Status
 from spotweb.servers.verdicts import RIGHT_TO
 from spotweb.wire import polls, sequels
+from spotweb.wire.bodies import Body
 from spotweb.wire.grants import Grant
 
 NAME = OpenApiParameter("name", str, "path", description="The server's name or id.")

@@ -58,8 +58,8 @@ class HasAccess(permissions.BasePermission):
             if lookup.SERVER_ID.match(view.kwargs.get("name", "")):
                 raise lookup.not_found()
             raise Invalid({"project": _("Say which project you mean, with ?project=NAME.")})
-        if action := getattr(view, "action", None):
-            granted.require(view.rights[action])
+        if request.method != "OPTIONS" and view.action:  # otherwise the reply is a 405
+            granted.require(view.rights[view.action])
         return True
 
 

@@ -87,9 +87,11 @@ def test_an_action_refuses_fields_that_it_does_not_know(world):
 
 
 def test_a_wrong_method_is_a_405_in_the_usual_shape(world):
-    reply = world.owner.get(f"servers/{world.create()}/promote")
+    server = world.create()
 
-    assert (reply.status_code, set(reply.json())) == (405, {"code", "message"})
+    for method in ("GET", "OPTIONS", "PUT", "TRACE"):
+        reply = world.owner.request(method, f"servers/{server}/promote")
+        assert (reply.status_code, set(reply.json())) == (405, {"code", "message"})
 
 
 def test_the_schema_is_valid_and_complete(tmp_path):
