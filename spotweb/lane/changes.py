@@ -8,6 +8,7 @@ from contextlib import closing
 from django.db import connection
 
 from spotweb.core import bell, compiled
+from spotweb.core.logs import Outage
 from spotweb.events.models import Event
 from spotweb.lane.reader import leave_pool
 from spotweb.wire import feeds
@@ -31,11 +32,12 @@ _LATER = compiled.Query(
 def follow(stop: threading.Event, changed: Callable[[set[Subject]], object], missed: Callable[[], object]) -> None:
     """`missed` is called after each gap, such as a restart of the database, in which anything may have changed."""
     leave_pool(prepare=False)
-    failing = False
+    outage = Outage(logger, "following the event log")
     while not stop.is_set():
         try:
             with closing(bell.listen()) as listener:
-                cursor, failing = feeds.newest(Event.objects.all()), False
+                cursor = feeds.newest(Event.objects.all())
+                outage.worked()
                 missed()
                 while not stop.is_set():
                     if events := _LATER.rows(cursor):
@@ -45,9 +47,8 @@ def follow(stop: threading.Event, changed: Callable[[set[Subject]], object], mis
                     if len(events) < EVENTS_AT_ONCE:
                         listener.wait(LOOK_SECONDS)
         except Exception as error:
-            if not (failing or stop.is_set()):
-                logger.error("the lane lost the event log, and will retry: %s", error)
-            failing = True
+            if not stop.is_set():
+                outage.failed(error)
             stop.wait(RETRY_SECONDS)
         finally:
             connection.close()

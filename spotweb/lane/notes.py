@@ -9,6 +9,7 @@ from itertools import islice
 from django.db import connection
 
 from spotweb.accounts import tokens
+from spotweb.core.logs import Outage
 from spotweb.servers import status
 
 logger = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ class Notes:
     def __init__(self) -> None:
         self.used_tokens: set[str] = set()
         self._sightings: dict[int, datetime] = {}
+        self._outage = Outage(logger, "recording proof of notice")
 
     def seen(self, sightings: Mapping[int, datetime]) -> None:
         for run, at in sightings.items():
@@ -41,8 +43,9 @@ class Notes:
         try:
             await asyncio.to_thread(_write, sightings, used)
         except Exception as error:
-            logger.error("the lane could not record what its polls saw: %s", error)
+            self._outage.failed(error)
             return
+        self._outage.worked()
         for run in sightings:
             self._sightings.pop(run, None)
 

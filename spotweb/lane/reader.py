@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connection, connections
 
 from spotweb.core import refusals
+from spotweb.core.logs import Outage
 from spotweb.core.refusals import Unavailable
 
 logger = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ def leave_pool(*, prepare: bool) -> None:
 class Reader:
     def __init__(self, name: str, *, prepare: bool = False) -> None:
         self._thread = ThreadPoolExecutor(1, name, lambda: leave_pool(prepare=prepare))
-        self._failing = False
+        self._outage = Outage(logger, f"reading for {name}")
 
     async def run(self, read: Callable[..., Answer], *arguments: Any) -> Answer:
         """Raises `Unavailable` if the database fails or hangs."""
@@ -44,11 +45,9 @@ class Reader:
             async with asyncio.timeout(ANSWER_SECONDS):
                 answer = await asyncio.get_running_loop().run_in_executor(self._thread, _attempt, read, arguments)
         except (*DATABASE_ERRORS, TimeoutError) as error:
-            if not self._failing:
-                logger.error("the lane cannot read the database: %s", str(error) or "no answer in time")
-            self._failing = True
+            self._outage.failed(error if error.args else TimeoutError("the database did not answer in time"))
             raise refusals.no_database() from error
-        self._failing = False
+        self._outage.worked()
         return answer
 
     def close(self) -> None:
