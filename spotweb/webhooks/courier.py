@@ -9,13 +9,13 @@
 import asyncio
 import ssl
 import time
-from base64 import b64encode
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import httpx
+import h11
 
 from spotweb.webhooks import addresses
 from spotweb.webhooks.models import Answered
@@ -25,9 +25,17 @@ Problem = Answered.Problem
 DNS_SECONDS, CONNECT_SECONDS, ANSWER_SECONDS = 5, 4, 10
 START_SECONDS, PACE_SECONDS = 1, 0.01
 IN_FLIGHT = 16
-REPLY_BYTES = 1024
+#: How much of an answer is read at all, and how much of its body is kept.
+WIRE_BYTES, REPLY_BYTES = 32 * 1024, 1024
 OVERLOADED = (429, 502, 504)
 GONE = 410
+HEADERS = {"User-Agent": "spotweb", "Content-Type": "application/json"}
+PROBLEMS = [
+    (TimeoutError, Problem.TIMEOUT),
+    (ssl.SSLError, Problem.TLS),
+    (h11.RemoteProtocolError, Problem.NOT_HTTP),
+    (OSError, Problem.CONNECTION),
+]
 
 
 class Message(NamedTuple):
@@ -51,11 +59,17 @@ class Answer:
         return self.status in (None, GONE, *OVERLOADED) or bool(self.retry_after)
 
 
+class _Link(NamedTuple):
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+    http: h11.Connection
+
+
 def carry(url: str, messages: Iterable[Message]) -> list[Answer]:
     """The answers to the first few messages, in order. The others were not sent."""
-    began, target = time.monotonic(), httpx.URL(url)
+    began, target = time.monotonic(), addresses.parse(url)
     try:
-        allowed = addresses.resolve(target.raw_host.decode(), DNS_SECONDS)
+        allowed = addresses.resolve(target.host, DNS_SECONDS)
     except OSError:
         return [Answer(0, time.monotonic() - began, problem=Problem.DNS)]
     if not allowed:
@@ -64,19 +78,17 @@ def carry(url: str, messages: Iterable[Message]) -> list[Answer]:
 
 
 class _Round:
-    def __init__(self, url: httpx.URL, allowed: list[str], began: float) -> None:
-        self.url, self.allowed, self.began, self.stopped = url, allowed, began, False
-        # A bare transport, since a client would add redirects, cookies and the environment's proxies.
-        self.transport = httpx.AsyncHTTPTransport(verify=_trusted_authorities())
-        self.headers = {"Host": url.netloc.decode(), "User-Agent": "spotweb", "Content-Type": "application/json"}
-        if url.userinfo:
-            self.headers["Authorization"] = f"Basic {b64encode(f'{url.username}:{url.password}'.encode()).decode()}"
+    def __init__(self, target: addresses.Target, allowed: list[str], began: float) -> None:
+        self.target, self.allowed, self.began, self.stopped = target, allowed, began, False
+        self.tls: dict[str, Any] = (
+            {"ssl": _trusted_authorities(), "server_hostname": target.host.rstrip(".")} if target.tls else {}
+        )
+        self.idle: list[_Link] = []
 
     async def run(self, messages: Iterable[Message]) -> list[Answer]:
-        room = asyncio.Semaphore(IN_FLIGHT)
+        room, last_start = asyncio.Semaphore(IN_FLIGHT), time.monotonic() + START_SECONDS
         requests: list[asyncio.Task[Answer]] = []
-        async with self.transport, asyncio.TaskGroup() as group:
-            last_start = time.monotonic() + START_SECONDS
+        async with asyncio.TaskGroup() as group:
             for message in messages:
                 await room.acquire()
                 if requests and (self.stopped or time.monotonic() > last_start):
@@ -84,61 +96,73 @@ class _Round:
                 requests.append(group.create_task(self._ask(message)))
                 requests[-1].add_done_callback(lambda _: room.release())
                 await asyncio.wait(requests[-1:], timeout=PACE_SECONDS)
+        for link in self.idle:
+            link.writer.transport.abort()
         return [request.result() for request in requests]
 
     async def _ask(self, message: Message) -> Answer:
         answer = Answer(time.monotonic() - self.began)
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                await _read(await self._post(message), answer)
-        except (httpx.TransportError, OSError) as error:
-            # Once the status is in, a body that breaks off changes nothing.
-            answer.problem = "" if answer.status else _problem(error)
+                if self.idle:
+                    with suppress(ConnectionError, h11.RemoteProtocolError):  # the receiver may have just closed it
+                        await self._exchange(self.idle.pop(), message, answer)
+                if not answer.status:
+                    await self._exchange(await self._connect(), message, answer)
+        except (OSError, h11.RemoteProtocolError) as error:
+            if not answer.status:  # once that is in, a body that breaks off changes nothing
+                answer.problem = next(problem for kind, problem in PROBLEMS if isinstance(error, kind))
         answer.answered = time.monotonic() - self.began
         self.stopped |= answer.stops_round
         return answer
 
-    async def _post(self, message: Message) -> httpx.Response:
+    async def _connect(self) -> _Link:
         *first, last = self.allowed
         for address in first:
             try:
-                return await self._post_to(address, message)
-            except (httpx.ConnectError, httpx.ConnectTimeout):
+                return await asyncio.wait_for(self._connect_to(address), CONNECT_SECONDS)
+            except OSError:
                 self.allowed.sort(key=address.__eq__)  # the next request tries it last
-        return await self._post_to(last, message)
+        return await self._connect_to(last)
 
-    async def _post_to(self, address: str, message: Message) -> httpx.Response:
-        request = httpx.Request(
-            "POST",
-            self.url.copy_with(host=address),
-            headers=self.headers | message.headers,
-            content=message.body,
-            extensions={"sni_hostname": self.url.raw_host.decode(), "timeout": {"connect": CONNECT_SECONDS}},
-        )
-        return await self.transport.handle_async_request(request)
+    async def _connect_to(self, address: str) -> _Link:
+        reader, writer = await asyncio.open_connection(address, self.target.port, **self.tls)
+        return _Link(reader, writer, h11.Connection(h11.CLIENT))
 
-
-async def _read(response: httpx.Response, answer: Answer) -> None:
-    answer.status = response.status_code
-    wait = response.headers.get("Retry-After", "")
-    answer.retry_after = int(wait[:9]) if wait.isdecimal() and not response.is_success else 0
-    try:
-        async for chunk in response.aiter_raw():  # raw, so nothing is ever decompressed
-            answer.reply = (answer.reply + chunk)[:REPLY_BYTES]
-            if len(answer.reply) == REPLY_BYTES:
-                break
-    finally:
-        await response.aclose()
+    async def _exchange(self, link: _Link, message: Message, answer: Answer) -> None:
+        headers = self.target.headers | HEADERS | {"Content-Length": str(len(message.body))} | message.headers
+        request = h11.Request(method="POST", target=self.target.path, headers=list(headers.items()))
+        try:
+            link.writer.write(link.http.send(request) + link.http.send(h11.Data(message.body)))
+            link.http.send(h11.EndOfMessage())
+            await _read(link, answer)
+        finally:
+            if link.http.our_state is link.http.their_state is h11.DONE:
+                link.http.start_next_cycle()
+                self.idle.append(link)
+            else:
+                link.writer.transport.abort()
 
 
-def _problem(error: BaseException) -> str:
-    if isinstance(error, TimeoutError | httpx.TimeoutException):
-        return Problem.TIMEOUT
-    if isinstance(error, httpx.ProtocolError):
-        return Problem.NOT_HTTP
-    if isinstance(error, ssl.SSLError):
-        return Problem.TLS
-    return _problem(error.__context__) if error.__context__ else Problem.CONNECTION
+async def _read(link: _Link, answer: Answer) -> None:
+    room = WIRE_BYTES
+    while len(answer.reply) < REPLY_BYTES:
+        match link.http.next_event():
+            case h11.NEED_DATA:
+                if room <= 0:
+                    raise h11.RemoteProtocolError("the answer is too long")
+                received = await link.reader.read(room)
+                room -= len(received)
+                link.http.receive_data(received)
+            case h11.Response(status_code=status, headers=headers):
+                wait = dict(headers).get(b"retry-after", b"")
+                answer.status, answer.retry_after = status, int(wait[:9]) if wait.isdigit() and status >= 400 else 0
+            case h11.Data(data=chunk):
+                answer.reply = (answer.reply + chunk)[:REPLY_BYTES]
+            case h11.InformationalResponse():
+                continue
+            case _:
+                return
 
 
 @cache

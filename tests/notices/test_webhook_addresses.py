@@ -1,10 +1,11 @@
 """The address guard. The resolver and the connector are stubs, so a broken guard sends nothing."""
 
+import asyncio
 import socket
 import threading
 from ipaddress import IPv6Address, ip_network
+from unittest.mock import Mock
 
-import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -23,27 +24,26 @@ MESSAGE = courier.Message({}, b"{}")
 
 class Network:
     def __init__(self):
-        self.lookups, self.requests, self.refusing = [], [], set()
+        self.lookups, self.connections, self.written, self.refusing = [], [], [], set()
 
     def getaddrinfo(self, host, *arguments, **options):
         found = self.lookups.pop(0)
         return [(0, 0, 0, "", (address, 0)) for address in (found() if callable(found) else found)]
 
-    async def connect(self, request):
-        self.requests.append(request)
-        if request.url.host in self.refusing:
-            raise httpx.ConnectError("refused")
-        return httpx.Response(204, stream=httpx.ByteStream(b""))
-
-    def hosts(self):
-        return [request.url.host for request in self.requests]
+    async def open_connection(self, address, port, **tls):
+        self.connections.append((address, port, tls.get("server_hostname")))
+        if address in self.refusing:
+            raise ConnectionRefusedError
+        reader = asyncio.StreamReader()
+        reader.feed_data(b"HTTP/1.0 204 OK\r\n\r\n")
+        return reader, Mock(write=self.written.append)
 
 
 @pytest.fixture(autouse=True)
 def network(monkeypatch):
     network = Network()
     monkeypatch.setattr(socket, "getaddrinfo", network.getaddrinfo)
-    monkeypatch.setattr(httpx.AsyncHTTPTransport, "handle_async_request", network.connect)
+    monkeypatch.setattr(asyncio, "open_connection", network.open_connection)
     return network
 
 
@@ -53,7 +53,7 @@ def test_an_address_that_is_not_public_is_refused_in_a_url_and_behind_a_name(net
         addresses.host_of(f"https://[{address}]/" if ":" in address else f"https://{address}/")
     network.lookups = [[address]]
     assert [answer.problem for answer in courier.carry("https://hooks.example/", [MESSAGE] * 2)] == ["not_public"]
-    assert network.requests == []
+    assert network.connections == []
 
 
 @pytest.mark.parametrize("host", ["2130706433", "0x7f.1", "127.1", "localhost", "a.LOCALHOST.", "ok.example@10.0.0.1"])
@@ -83,16 +83,21 @@ def test_the_operator_opens_just_the_networks_named(settings):
 def test_the_connection_goes_to_the_address_that_was_checked_under_the_hosts_name(network):
     network.lookups = [["10.0.0.1", PUBLIC], ["127.0.0.1"]]
     courier.carry("https://hooks.example:8443/a?b=c", [MESSAGE] * 2)
-    assert [str(request.url) for request in network.requests] == [f"https://{PUBLIC}:8443/a?b=c"] * 2
-    assert network.requests[0].headers["Host"] == "hooks.example:8443"
-    assert network.requests[0].extensions["sni_hostname"] == "hooks.example"
+    assert network.connections == [(PUBLIC, 8443, "hooks.example")] * 2
+    assert network.written[0].startswith(b"POST /a?b=c HTTP/1.1\r\nHost: hooks.example:8443\r\n")
     assert courier.carry("https://hooks.example:8443/a?b=c", [MESSAGE])[0].problem == "not_public"
 
 
 def test_an_address_that_does_not_answer_is_passed_over(network):
     network.lookups, network.refusing = [[PUBLIC_V6, PUBLIC]], {PUBLIC_V6}
     assert [answer.status for answer in courier.carry("https://hooks.example/", [MESSAGE] * 2)] == [204, 204]
-    assert network.hosts() == [PUBLIC_V6, PUBLIC, PUBLIC]
+    assert [address for address, *_ in network.connections] == [PUBLIC_V6, PUBLIC, PUBLIC]
+
+
+def test_a_url_in_any_script_is_sent_in_ascii(network):
+    network.lookups = [[PUBLIC]]
+    courier.carry("https://Bücher.example/né?a=%0d#part", [MESSAGE])
+    assert network.written[0].startswith(b"POST /n%C3%A9?a=%0d HTTP/1.1\r\nHost: xn--bcher-kva.example\r\n")
 
 
 def test_a_resolver_that_hangs_is_given_up_on(network, monkeypatch):

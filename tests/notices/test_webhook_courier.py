@@ -39,10 +39,27 @@ def test_only_the_start_of_an_endless_reply_is_read(receiver):
     assert answer.answered < courier.ANSWER_SECONDS
 
 
-@pytest.mark.parametrize("behaviour", [hang_up, endless(b"", b"SSH-2.0\r\n\r\n"), endless(OK, b"X-More: a\r\n" * 999)])
+@pytest.mark.parametrize(
+    "behaviour",
+    [
+        hang_up,
+        endless(b"", b"SSH-2.0\r\n\r\n"),
+        endless(b"", b"HTTP/1.1 100 Go\r\n\r\n"),
+        endless(OK, b"X-More: a\r\n" * 999),
+    ],
+)
 def test_what_is_not_http_is_named(receiver, behaviour):
     receiver.usual = behaviour
     assert courier.carry(receiver.url, [MESSAGE])[0].problem == "not_http"
+
+
+def test_connections_are_reused_and_one_that_was_closed_meanwhile_is_no_failure(receiver, monkeypatch):
+    monkeypatch.setattr(courier, "IN_FLIGHT", 1)
+    monkeypatch.setattr(courier, "START_SECONDS", 60)
+    receiver.usual = lambda handler: handler.reply(200, str(handler.client_address).encode())
+    receiver.script = [receiver.usual, receiver.usual, hang_up]
+    first, second, third = courier.carry(receiver.url, [MESSAGE] * 3)
+    assert first.reply == second.reply != third.reply and third.status == 200
 
 
 def test_a_closed_port_is_named(receiver):
