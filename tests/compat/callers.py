@@ -9,21 +9,20 @@ from django.test import Client
 from spotweb.compat.metadata import answer
 from spotweb.wire import metadata
 
+#: Shared, because each new one loads the middleware again. These APIs set no cookies.
+CLIENT = Client(enforce_csrf_checks=True)
 KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGb7tEXAMPLEEXAMPLEEXAMPLEEXAMPLEEXAMPLE0 test"
 
 
 class Caller:
     def __init__(self, world, token):
-        self.world, self.client = (
-            world,
-            Client(enforce_csrf_checks=True, headers=self.credentials(token) if token else {}),
-        )
+        self.world, self.headers = world, self.credentials(token) if token else {}
 
     def __call__(self, method, path, body=None, **headers):
         if method != "GET":
             self.world.now += timedelta(milliseconds=1)  # ids sort by time
         data = b"" if body is None else body if isinstance(body, bytes) else orjson.dumps(body)
-        return self.client.generic(method, self.url(path), data, "application/json", headers=headers)
+        return CLIENT.generic(method, self.url(path), data, "application/json", headers=self.headers | headers)
 
     def get(self, path):
         reply = self("GET", path)

@@ -8,13 +8,12 @@ from email.utils import parsedate_to_datetime
 import orjson
 import pytest
 from django.template.loader import render_to_string
-from django.test import Client
 from hypothesis import given
 from hypothesis import strategies as st
 
 from spotweb.compat.metadata import answer, aws, gcp
 from spotweb.wire.metadata import Guest, Hold, Request
-from tests.compat.callers import Inside
+from tests.compat.callers import CLIENT, Inside
 from tests.harness.world import parse
 
 ACTION, TIME = "latest/meta-data/spot/instance-action", "latest/meta-data/spot/termination-time"
@@ -46,7 +45,7 @@ def told(inside):
 def approve(inside, body, secret=None):
     assert inside(EVENTS, AZURE, "POST") is None
     url, form = f"/meta/{secret or inside.secret}/{EVENTS}", "application/x-www-form-urlencoded"
-    return Client(enforce_csrf_checks=True).post(url, orjson.dumps(body), form)
+    return CLIENT.post(url, orjson.dumps(body), form)
 
 
 def start_requests(event):
