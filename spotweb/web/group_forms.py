@@ -37,7 +37,9 @@ class TemplateForm(forms.Form):
     plan = PlanField(Plan.objects.order_by("hourly_price", "name"), label=_("Plan"), empty_label=None)
     image = forms.ModelChoiceField(Image.objects.order_by("name"), label=_("Image"), empty_label=None)
     pool = PoolField(Pool.objects.all(), label=_("Preferred pool"), empty_label=None)
-    pools = PoolsField(Pool.objects.all(), label=_("Also use these pools when it has no room"), required=False)
+    pools = PoolsField(
+        Pool.objects.all(), label=_("Other pools to use when the preferred one has no room"), required=False
+    )
     availability = forms.ChoiceField(
         label=_("Class"),
         widget=forms.RadioSelect,
@@ -122,7 +124,9 @@ class DrillForm(forms.Form):
         initial=100,
         help_text=_("Rounded up, and drawn at random."),
     )
-    delete = forms.BooleanField(label=_("Delete the drilled members whose policy is delete"), required=False)
+    delete = forms.BooleanField(
+        label=_("I accept that members whose policy is delete lose their disks"), required=False
+    )
 
     @property
     def share(self) -> Decimal:

@@ -48,7 +48,7 @@ def own_projects(request: HttpRequest) -> list[str]:
 
 @register.simple_tag
 def next_deadline(project: Project) -> Run | None:
-    return census.under_notice(project).first()
+    return census.under_notice(project).prefetch_related("server").first()
 
 
 @register.filter
