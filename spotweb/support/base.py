@@ -52,7 +52,7 @@ class UncountedList(ChangeList):
         return [
             {
                 "row": row,
-                "url": admin.url(row),
+                "url": None if self.list_display_links is None else admin.url(row),
                 "name": cells.cell(admin, row, first, linked=False),
                 "cells": [cells.cell(admin, row, name) for name in rest],
             }
@@ -65,8 +65,12 @@ class UncountedList(ChangeList):
 
     def menus(self) -> list[dict[str, Any]]:
         """Each filter's choices, and the one in force."""
-        menus = [{"title": spec.title, "choices": list(spec.choices(self))} for spec in self.filter_specs]
-        return [menu | {"chosen": [each for each in menu["choices"][1:] if each["selected"]]} for menu in menus]
+        menus = []
+        for spec in self.filter_specs:
+            choices = list(spec.choices(self))
+            chosen = [each for each in choices if each["selected"] and each["display"] != _("All")]
+            menus.append({"title": spec.title, "choices": choices, "chosen": chosen})
+        return menus
 
 
 class ReadOnlyAdmin(admin.ModelAdmin):

@@ -74,10 +74,10 @@ class EventAdmin(ReadOnlyAdmin):
 
 
 class Failing(admin.SimpleListFilter):
-    title, parameter_name = _("failing"), "failing"
+    title, parameter_name = _("trouble"), "failing"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [("yes", _("Lately"))]
+        return [("yes", _("Failing in the last two days"))]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Letter]) -> QuerySet[Letter]:
         return queryset & proof.failing_letters() if self.value() else queryset

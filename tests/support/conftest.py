@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.console import Console, fill
+from tests.support.console import Console
 
 
 @pytest.fixture
@@ -11,8 +11,3 @@ def support(world):
 @pytest.fixture
 def operator(world):
     return Console(world, "operator")
-
-
-@pytest.fixture
-def made(world):
-    return fill(world)

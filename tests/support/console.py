@@ -2,6 +2,8 @@
 
 import html
 import re
+from functools import partial
+from ipaddress import ip_network
 from types import SimpleNamespace
 
 from allauth.mfa.totp.internal.auth import TOTP
@@ -14,8 +16,13 @@ from spotweb.fleet.models import Host
 from spotweb.people import invitations
 from spotweb.support.site import site
 from tests.harness.puppet import Puppet
+from tests.harness.services import free_port
 
 TOTP_SECRET = "JBSWY3DPEHPK3PXPJBSWY3DPEHPK3PXP"
+SETTINGS = {
+    "EMAIL_BACKEND": "spotweb.notify.backend.OutboxBackend",
+    "WEBHOOK_ALLOWED_NETWORKS": [ip_network("127.0.0.1/32")],
+}
 USER_DATA = "#cloud-config\npassword: hunter2-in-user-data"
 
 
@@ -70,29 +77,34 @@ def every_path():
     paths = [("/admin/", None)]
     for admin in site.admins():
         paths += [(admin.url(), None), *((f"{admin.url()}{verb.name}/", verb) for verb in admin.list_verbs)]
-        if row := admin.model.objects.order_by("pk").last():
-            paths += [(admin.url(row), None), *((f"{admin.url(row)}{verb.name}/", verb) for verb in admin.verbs)]
+        row = admin.get_queryset(None).order_by("pk").last()
+        assert row, f"nothing to open in {admin.heading}"
+        paths += [(admin.url(row), None), *((f"{admin.url(row)}{verb.name}/", verb) for verb in admin.verbs)]
     return paths
 
 
 def fill(world):
-    """Servers that ended in every way, one overdue and one under notice, hosts in trouble, and room that is held."""
-    other, made = world.api("owner", "other"), SimpleNamespace()
-    made.reclaimed = world.create("trainer", user_data=USER_DATA, notes="Trains the ranking model.")
-    made.drilled, made.deleted, made.crashed = (world.create(name) for name in ("drilled", "deleted", "crashed"))
-    made.overdue = world.create("stubborn", pool="strict")
+    """Servers that ended in every way, one overdue and some under notice, and trouble of each kind."""
+    made, create = SimpleNamespace(), partial(world.create, settle=False)
+    made.reclaimed = create("trainer", user_data=USER_DATA, notes="Trains the ranking model.")
+    made.drilled, made.deleted, made.crashed = map(create, ("drilled", "deleted", "crashed"))
+    made.overdue = create("stubborn", pool="strict")
+    returning = create("loyal", pool="rapid", availability_policy={"auto_restart": True})
+    world.settle()
     world.guest(made.overdue).immortal = True
+    world.guest(made.crashed).power = Power.CRASHED
     world.owner.post("servers/drilled/drill")
     world.owner.delete("servers/deleted")
-    world.guest(made.crashed).power = Power.CRASHED
-    world.reclaim(made.reclaimed, made.overdue, reason="replacing a power supply")
+    world.reclaim(made.reclaimed, made.overdue, returning, reason="replacing a power supply")
+    world.operator.post("hosts/rapid-1/cordon", {"reason": "maintenance"})
     world.wait(120)
     world.wait(30)
-    world.wait(3)
 
-    made.spot = [world.create(f"batch-{number}") for number in range(6)]
-    made.standard = world.create("database", spot=False, plan="large", api=other)
-    world.create("renderer", pool="sim", plan="gpu")
+    world.owner.post("webhooks", {"url": f"http://127.0.0.1:{free_port()}/hunter2-in-url", "events": ["spot.notice"]})
+    template = {"plan": "gpu", "image": "debian", "pool": "sim", "availability": {"class": "spot"}}
+    world.owner.post("groups", {"name": "render", "size": 1, "template": template})
+    made.spot = [create("batch-1", plan="large"), create("batch-2", plan="large")]
+    made.standard = create("database", spot=False, api=world.api("owner", "other"))
     room = {"pool": "sim", "plan": "gpu", "count": 2, "project": "other", "reason": "a launch on Friday"}
     made.hold = world.operator.post("reclaims", room).json()["id"]
     world.stage.guests["srv_forgotten"] = Puppet(1, "node-1", None)

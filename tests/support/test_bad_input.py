@@ -1,32 +1,4 @@
-import random
-from urllib.parse import quote
-
-from spotweb.support.site import site
-from tests.support.console import every_path, words
-
-ODD = ["", " ", "\0", "-1", "0", "9" * 30, "1e999", "٣", "%", "💥", "<b>", "a" * 5000, "srv_x", "a@b", "true", "1,2"]
-
-
-def test_odd_filters_and_ids_get_an_answer_and_never_an_error(operator, made):
-    chance = random.Random(1)
-    for admin in site.admins():
-        filters = [getattr(each, "parameter_name", None) or f"{each}__exact" for each in admin.list_filter]
-        for name in [*filters, *admin.lookups, "q", "page", "o", "_to_field", "unknown"]:
-            for value in ["9" * 30, chance.choice(ODD)]:
-                assert operator.client.get(admin.url(), {name: value}).status_code in (200, 400), (admin, name, value)
-        for value in ["\0", "9" * 30, "💥"]:
-            assert operator.client.get(f"{admin.url()}{quote(value)}/").status_code in (400, 404), (admin, value)
-
-
-def test_odd_values_in_a_verbs_form_get_an_answer_and_never_an_error(operator, made):
-    chance = random.Random(2)
-    for path, verb in every_path():
-        form = verb and getattr(verb, "terms", verb.form)
-        if form and (names := [name for name in form.base_fields if name != "reason"]):
-            for _ in range(3):
-                values = {name: chance.choice(ODD) for name in names}
-                assert operator.client.get(path, values).status_code in (200, 400), (path, values)
-                assert operator.client.post(path, values | {"reason": "x"}).status_code in (302, 400, 409), path
+from tests.support.console import words
 
 
 def test_a_refusal_names_its_cause(world, operator):

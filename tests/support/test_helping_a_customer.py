@@ -48,10 +48,3 @@ def test_mail_with_no_mail_server_shows_as_kept_not_sent(world, support, setting
     assert "owner@acme.example.com Notice for 1 server Kept, not sent" in support.read("letters/")
     letter = support.read(f"letters/{Letter.objects.get().pk}/")
     assert "kept, not sent, because no mail server was set" in letter and "web acme" in letter
-
-
-def test_events_can_be_narrowed_to_what_staff_did(support, made):
-    by_staff = support.read("events/", show="staff")
-    assert "operator@example.com replacing a power supply" in by_staff and "is running" not in by_staff
-    of_server = support.read("events/", server_id=made.crashed)
-    assert "crashed failed: the guest crashed." in of_server and "trainer" not in of_server

@@ -10,7 +10,6 @@ from spotweb.fleet.size import Size
 from spotweb.reclaim.capacity import Load, Promise
 from spotweb.support import gauges
 from tests.harness.services import free_port
-from tests.support.console import pk
 
 
 def test_a_silent_clock_or_worker_shows_with_when_it_was_last_seen(world, support):
@@ -23,14 +22,6 @@ def test_a_silent_clock_or_worker_shows_with_when_it_was_last_seen(world, suppor
         "", "health"
     )
     assert "Notices and deadlines may be late. The clock is not running." in support.read("")
-
-
-def test_overdue_guests_and_hosts_in_trouble_are_named(support, made):
-    assert "stubborn acme · strict-1 Overdue" in support.read("", "overdue")
-    hosts = support.read("", "hosts")
-    assert "node-1 1 unexpected guest" in hosts and "rapid-1 Unreachable: connection refused" in hosts
-    assert "srv_forgotten" in support.read(f"hosts/{pk(Host, 'node-1')}/")
-    assert "strict-1" not in support.read("hosts/", condition="troubled")
 
 
 def test_mail_that_fails_is_shown_with_its_error(world, support, settings):

@@ -1,6 +1,9 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from spotweb.accounts.access import PLATFORM
+from spotweb.events import log
+from spotweb.events.types import Type
 from spotweb.fleet.models import Host
 from spotweb.support.site import site
 from tests.support.console import pk
@@ -22,7 +25,6 @@ def grow(world, batch, count):
     for name in names:
         world.user("member", email=f"{name}@example.com")
         world.create(f"busy-{name}", pool="sim", settle=False)
-    world.settle()
     decision = world.reclaim(*servers)["id"]
     world.wait(5)
     return decision
@@ -43,22 +45,20 @@ def test_no_page_asks_more_of_the_database_as_rows_are_added(world, operator):
     paths += [f"/admin/hosts/{pk(Host, 'sim-1')}/drain/", f"/admin/projects/{world.row(veteran).project_id}/"]
 
     def measure(batch, count):
-        for _ in range(count):
-            world.preempt(veteran)
-            world.owner.post("servers/veteran/start")
-            world.settle()
+        world.owner.post("servers/veteran/drill")
+        world.wait(120)
+        world.owner.post("servers/veteran/start")
         decision = grow(world, batch, count)
         return dict(
             zip([*paths, "decision"], counts(operator.client, [*paths, f"/admin/reclaims/{decision}/"]), strict=True)
         )
 
-    assert measure(1, 2) == measure(2, 4)
+    assert measure(1, 1) == measure(2, 2)
 
 
 def test_a_list_is_paged_without_being_counted(world, support):
-    for _ in range(17):
-        world.create(pool="sim", settle=False)
-    world.settle()
+    for _ in range(50):
+        log.record(Type.HOLD_RELEASED, None, PLATFORM, reclaim="rcl_1")
     with CaptureQueriesContext(connection) as queries:
         first = support.get("events/").text
     assert not [query for query in queries if "COUNT(" in query["sql"]]

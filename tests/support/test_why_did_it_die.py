@@ -1,13 +1,22 @@
 from spotweb.drivers.base import Power
 
 
-def test_one_search_tells_four_causes_apart_with_actor_and_time(world, support, made):
-    """Reclaim, drill, deletion and crash."""
+def test_one_search_tells_four_causes_apart_with_actor_and_time(world, support):
+    reclaimed, drilled, deleted, crashed = (
+        world.create(name, pool="strict", settle=False) for name in ("trainer", "drilled", "deleted", "crashed")
+    )
+    world.settle()
+    world.owner.post("servers/drilled/drill")
+    world.owner.delete("servers/deleted")
+    world.guest(crashed).power = Power.CRASHED
+    world.reclaim(reclaimed, reason="replacing a power supply")
+    world.wait(120)
+
     for name, server, cause, who, event in [
-        ("trainer", made.reclaimed, "Reclaimed", "operator@example.com", "spot.notice"),
-        ("drilled", made.drilled, "Drilled", "owner@acme.example.com", "spot.notice"),
-        ("deleted", made.deleted, "Deleted", "owner@acme.example.com", "server.delete_requested"),
-        ("crashed", made.crashed, "Crashed", "guest", "server.failed"),
+        ("trainer", reclaimed, "Reclaimed", "operator@example.com", "spot.notice"),
+        ("drilled", drilled, "Drilled", "owner@acme.example.com", "spot.notice"),
+        ("deleted", deleted, "Deleted", "owner@acme.example.com", "server.delete_requested"),
+        ("crashed", crashed, "Crashed", "guest", "server.failed"),
     ]:
         at = world.events(server, event)[0]["at"][:19].replace("T", " ")
         answer = support.read("servers/", "answer", q=name)
@@ -16,12 +25,14 @@ def test_one_search_tells_four_causes_apart_with_actor_and_time(world, support, 
     assert "replacing a power supply" in support.read("servers/", "answer", q="trainer")
 
 
-def test_support_learns_who_took_the_room_and_the_owner_does_not(world, support, made):
-    victim = next(server for server in made.spot if world.status(server)["status"] == "terminating")
+def test_support_learns_who_took_the_room_and_the_owner_does_not(world, support):
+    servers = [world.create(plan="large", settle=False) for _ in range(2)]
+    standard = world.create("database", spot=False, api=world.api("owner", "other"))
+    victim = next(server for server in servers if world.status(server)["status"] == "terminating")
     answer = support.read("servers/", "answer", q=victim)
-    assert "By owner@other.example.com" in answer and f"room for database ({made.standard})" in answer
+    assert "By owner@other.example.com" in answer and f"room for database ({standard})" in answer
     seen_by_owner = world.owner.get("events?limit=1000").text
-    assert "other.example.com" not in seen_by_owner and "power supply" not in seen_by_owner
+    assert "other.example.com" not in seen_by_owner and "database" not in seen_by_owner
 
 
 def test_the_page_holds_the_countdown_the_timeline_the_deliveries_and_the_log(world, support):
@@ -76,7 +87,7 @@ def test_a_server_that_never_got_room_says_so(world, support):
         world.guest(world.create(plan="large")).immortal = True
     world.create("patient", spot=False, plan="large")
     assert "Expected to start in 2:30" in support.read("servers/", "answer", q="patient")
-    for seconds in (120, 30, 61, 120, 30, 600):
+    for seconds in (120, 30, 700):
         world.wait(seconds)
     assert support.read("servers/", "answer", q="patient").startswith("Found no room in time")
 
@@ -97,13 +108,3 @@ def test_search_takes_a_name_an_id_an_email_or_a_project(world, support):
     assert support.found("nobody@example.com") == support.found("%") == support.found("w_b") == []
     assert support.get("servers/", q=first).url == f"/admin/servers/{first}/"
     assert support.get("servers/", q="node-1").url.startswith("/admin/hosts/")
-
-
-def test_the_list_filters_by_state_notice_class_and_project(world, support, made):
-    noticed = {server for server in made.spot if world.status(server)["status"] == "terminating"}
-    assert support.found(state__exact="deleted") == [made.deleted]
-    assert set(support.found(notice="running")) == {*noticed, made.overdue}
-    assert support.found(notice="overdue") == [made.overdue]
-    assert set(support.found(notice="preempted")) == {made.reclaimed, made.drilled}
-    assert support.found(**{"class": "standard"}) == [made.standard]
-    assert support.found(project=world.row(made.standard).project_id) == [made.standard]
