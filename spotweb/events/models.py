@@ -26,6 +26,7 @@ class Event(models.Model):
             models.Index(fields=["project", "id"], name="event_by_project"),
             models.Index(fields=["project", "type", "id"], name="event_by_type"),
             models.Index(fields=["server_id", "id"], name="event_by_server"),
+            models.Index(fields=["id"], condition=Q(staff__gt=""), name="event_by_staff"),
         ]
 
     @property
