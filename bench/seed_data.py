@@ -101,6 +101,8 @@ def rename(ids, prefix, project):
 if __name__ == "__main__":
     call_command("migrate", verbosity=0, skip_checks=True)
     with transaction.atomic():
+        if connection.vendor == "postgresql":
+            connection.cursor().execute("SET LOCAL idle_in_transaction_session_timeout = 0")
         issued = fill(**json.loads(sys.argv[1]))
     if connection.vendor == "postgresql":  # as autovacuum would have, in a database that grew over time
         connection.cursor().execute("VACUUM ANALYZE")
