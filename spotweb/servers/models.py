@@ -63,8 +63,12 @@ class Server(Sized):
 
     class Meta:
         indexes = [
-            models.Index(fields=["project", "id"], name="server_by_project"),
-            models.Index(fields=["project", "state", "spot", "vcpus", "gpus"], name="server_by_state"),
+            # Their last columns spare searches, quotas and counts from reading the rows.
+            models.Index(fields=["project", "id", "name"], name="server_by_project"),
+            models.Index(
+                fields=["project", "state", "spot", "vcpus", "gpus", "name", "pool", "plan", "run"],
+                name="server_by_state",
+            ),
             models.Index(fields=["host", "state", "disk_gib"], name="server_by_host"),
             models.Index(fields=["project", "group"], condition=Q(group__gt=""), name="server_by_group"),
             models.Index(fields=["waiting_since"], condition=Q(waiting_since__isnull=False), name="server_waiting"),
@@ -164,6 +168,14 @@ class Run(Sized):
                 name="run_load",
             ),
             models.Index(fields=["project", "notified_at"], condition=Q(notified_at__isnull=False), name="run_noticed"),
+            models.Index(
+                fields=["project", "ended_at", "terminate_at"],
+                condition=Q(notified_at__isnull=False, ended_at=None),
+                name="run_under_notice",
+            ),
+            models.Index(
+                "project", Coalesce("notified_at", "ended_at"), "id", "cause", condition=Q(cause__gt=""), name="run_log"
+            ),
             models.Index(fields=["id"], condition=Q(mail_due=True), name="run_mail_due"),
         ]
         constraints = [
