@@ -22,7 +22,10 @@ class Among(Lookup):
 
     def as_postgresql(self, compiler: Any, connection: Any) -> Any:
         column, params = self.process_lhs(compiler, connection)
-        return f"{column} = ANY(%s)", [*params, list(self.rhs)]
+        # psycopg sends the smallest integer type that fits. PostgreSQL hashes the set only if it has the
+        # column's own type, and otherwise searches all of it for each row.
+        cast = "::bigint[]" if self.lhs.output_field.cast_db_type(connection) == "bigint" else ""
+        return f"{column} = ANY(%s{cast})", [*params, list(self.rhs)]
 
 
 def insert_from(model: type[Model], source: QuerySet[Any], **columns: Any) -> int:
