@@ -27,7 +27,7 @@ def _problems() -> list[str]:
         return ["The database does not answer."]
     try:
         if problems:  # heartbeats also stop when they cannot be written
-            heartbeats.beat(["web"])
+            heartbeats.beat([heartbeats.PROBE])
     except DatabaseError:
         return ["The database takes no writes. Its disk may be full."]
     return problems
