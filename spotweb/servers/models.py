@@ -169,7 +169,7 @@ class Run(Sized):
             ),
             models.Index(fields=["project", "notified_at"], condition=Q(notified_at__isnull=False), name="run_noticed"),
             models.Index(
-                fields=["project", "ended_at", "terminate_at"],
+                fields=["project", "ended_at", "notified_at"],
                 condition=Q(notified_at__isnull=False, ended_at=None),
                 name="run_under_notice",
             ),

@@ -26,7 +26,7 @@ class Migration(migrations.Migration):
             model_name="run",
             index=models.Index(
                 condition=models.Q(("ended_at", None), ("notified_at__isnull", False)),
-                fields=["project", "ended_at", "terminate_at"],
+                fields=["project", "ended_at", "notified_at"],
                 name="run_under_notice",
             ),
         ),
