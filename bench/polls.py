@@ -26,7 +26,7 @@ local requests = {}
 function init(arguments)
   for line in io.lines(arguments[1]) do
     local path, token = line:match("(%S+) (%S+)")
-    requests[#requests + 1] = wrk.format("GET", path, {Host = "127.0.0.1", Authorization = "Token " .. token})
+    requests[#requests + 1] = wrk.format("GET", path, {Host = "127.0.0.1", [arguments[2]] = arguments[3] .. token})
   end
   math.randomseed(os.time())
 end
@@ -49,6 +49,8 @@ class Load(NamedTuple):
     requests: list
     #: What each must be answered with.
     status: int = 200
+    #: The header that carries each pair's token, and what precedes the token there.
+    header: tuple[str, str] = ("Authorization", "Token ")
 
 
 def measure(database, options):
@@ -92,10 +94,10 @@ def start(site, module, *arguments):
 def wrk(site, load, seconds):
     (site.folder / "requests").write_text("".join(f"{path} {token}\n" for path, token in load.requests))
     path, token = load.requests[0]
-    reply = site.api(token).get(f"http://127.0.0.1:{load.port}{path}")
+    reply = site.api(token).get(f"http://127.0.0.1:{load.port}{path}", headers={load.header[0]: load.header[1] + token})
     assert reply.status_code == load.status, reply.text
     options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}", "--timeout=30", "-s", "wrk.lua"]
-    command = ["wrk", *options, f"http://127.0.0.1:{load.port}", "requests"]
+    command = ["wrk", *options, f"http://127.0.0.1:{load.port}", "requests", *load.header]
     return subprocess.Popen(command, cwd=site.folder, stdout=subprocess.PIPE, text=True)
 
 

@@ -2,8 +2,8 @@
 
 # ruff: noqa: E402
 from django.conf import settings
-from django.core.management import call_command
 from django.core.wsgi import get_wsgi_application
+from django.db import connection
 
 from spotweb import settings as ours
 
@@ -70,5 +70,6 @@ class StatusView(generics.RetrieveAPIView):
 urlpatterns = [path("api/v2/servers/<name>/spot-status", StatusView.as_view())]
 
 if __name__ == "__main__":
-    call_command("migrate", "authtoken", verbosity=0, skip_checks=True)
+    with connection.schema_editor() as editor:  # spotweb refuses a database that has migrations of others
+        editor.create_model(Token)
     print(Token.objects.create(user=User.objects.get(email="owner@example.com")).key)

@@ -65,7 +65,7 @@ def note_seen(sightings: Mapping[int, datetime]) -> None:
     for run, at in sightings.items():
         runs_at[at].append(run)
     for at, runs in runs_at.items():
-        Run.objects.filter(id__among=runs, seen_at=None).update(seen_at=at)
+        Run.objects.filter(id__among=runs).exclude(seen_at__lte=at).update(seen_at=at)
 
 
 def not_spot() -> NotFound:
