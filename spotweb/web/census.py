@@ -1,17 +1,20 @@
 """How many of a project's servers stand where."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import Count, QuerySet
 from django.db.models.functions import Coalesce
 
 from spotweb.accounts.models import Project
 from spotweb.servers.models import Run, Server
-from spotweb.servers.states import State
+from spotweb.servers.states import DOWN, UP, State, Status
 
 FACETS = ("state", "class", "status")
+#: The status of a spot server in these states, unless it is up and under notice.
+IMPLIED = dict.fromkeys(UP, Status.OK) | dict.fromkeys((*DOWN, State.DELETED), Status.TERMINATED)
 
 
 @dataclass(frozen=True)
@@ -29,11 +32,24 @@ class Census:
         return +Counter({value: self.total({**(chosen or {}), facet: value}) for value in values})
 
 
-def take(servers: QuerySet[Server]) -> Census:
+def take(project: Project, servers: QuerySet[Server]) -> Census:
+    """Joining every server to its run is slow, so only those whose state does not imply their status are joined."""
+
+    def count(spot: bool, states: Iterable[str], *columns: str, **more: object) -> QuerySet[Server, tuple[Any, ...]]:
+        rows = servers.filter(state__in=states, spot__in=[spot], **more)  # SQLite seeks by `IN`, but not by `NOT spot`
+        return rows.values_list("state", *columns).annotate(count=Count("*"))
+
     counts: Counter[tuple[str, ...]] = Counter()
-    for state, spot, status, count in servers.values_list("state", "spot", "run__status").annotate(count=Count("*")):
-        counts[state, "spot" if spot else "standard", status or ""] += count
-    return Census(counts)
+    for state, number in count(True, IMPLIED):
+        counts[state, "spot", IMPLIED[state]] = number
+    if (noticed := under_notice(project).order_by()).exists():
+        for state, number in count(True, UP, run__in=noticed):
+            counts[state, "spot", Status.OK] -= number
+            counts[state, "spot", Status.TERMINATING] = number
+    for spot, states in (True, set(State) - set(IMPLIED)), (False, set(State)):
+        for state, status, number in count(spot, states, "run__status"):
+            counts[state, "spot" if spot else "standard", status or ""] += number
+    return Census(+counts)
 
 
 def under_notice(project: Project) -> QuerySet[Run]:

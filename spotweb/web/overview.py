@@ -29,7 +29,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
     project = request.project
     if "X-Live" not in request.headers and request.session.get("project") != project.name:
         request.session["project"] = project.name
-    counts = census.take(Server.objects.filter(project=project))
+    counts = census.take(project, Server.objects.filter(project=project))
     statuses, states = counts.by("status"), counts.by("state")
     noticed = list(census.under_notice(project).select_related("server")[:UNDER_NOTICE_SHOWN])
     context = {

@@ -2,11 +2,12 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from spotweb.accounts.models import Project
 from spotweb.core.refusals import Invalid
 from spotweb.fleet.models import Plan, Pool
 from spotweb.servers import lookup, verdicts
@@ -27,15 +28,17 @@ def servers(request: ProjectRequest) -> HttpResponse:
     own = Server.objects.filter(project=request.project)
     filters = checked(ServerFilter(request.GET, own))
     chosen, sort = filters.form.cleaned_data, request.GET.get("sort") or NEWEST_FIRST
-    counts = census.take(_narrowed(filters))
-    page = paging.page(
-        request, filters.qs.order_by(*_ordering(sort)).values_list("id", flat=True), total=counts.total(chosen)
-    )
+    counts, ordering = census.take(request.project, _narrowed(filters)), _ordering(sort)
+    total = counts.total(chosen)
+    listed = _guided(filters.qs, request.project, chosen, sort) if total else own.none()
+    page = paging.page(request, listed.order_by(*ordering).values_list("id", flat=True), total=total)
 
     # A ticked row stays in view when a change or a filter would take it away.
     ticked = [tick for tick in request.headers.get("X-Ticked", "").split() if lookup.SERVER_ID.match(tick)]
     ids = list(dict.fromkeys([*page.rows, *ticked[: actions.MOST]]))
-    found = {server.id: server for server in lookup.listed().filter(id__in=ids) if server.project == request.project}
+    found = {
+        server.id: server for server in lookup.listed().filter(id__in=ids) if server.project_id == request.project.pk
+    }
     context = {
         "page": page,
         "rows": [_row(request, found[server_id]) for server_id in ids if server_id in found],
@@ -53,13 +56,20 @@ def servers(request: ProjectRequest) -> HttpResponse:
     return render(request, "web/servers.html", context)
 
 
-def _narrowed(filters: ServerFilter) -> Any:
+def _narrowed(filters: ServerFilter) -> QuerySet[Server]:
     """By every filter but those that are shown with counts."""
     servers = filters.queryset
     for name, value in filters.form.cleaned_data.items():
         if name not in census.FACETS:
             servers = filters.filters[name].filter(servers, value)
     return servers
+
+
+def _guided(servers: QuerySet[Server], project: Project, chosen: dict[str, str], sort: str) -> QuerySet[Server]:
+    """The same rows, with conditions that lead the database to a small index."""
+    if chosen["status"] == Status.TERMINATING:
+        return servers.filter(id__in=census.under_notice(project).values("server"))
+    return servers.filter(deleted_at=None) if sort.endswith("name") and chosen["state"] != State.DELETED else servers
 
 
 def _ordering(sort: str) -> list[str]:
@@ -73,7 +83,7 @@ def _choices(labels: Iterable[tuple[str, Any]], counts: Counter[str]) -> list[tu
 
 
 def _row(request: ProjectRequest, server: Server) -> dict[str, Any]:
-    url = reverse("server", args=[request.project.name, server.id])
+    url = f"{request.path}/{server.id}"
     return {
         "server": server,
         "url": url,

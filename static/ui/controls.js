@@ -23,6 +23,7 @@ async function copy(button) {
 }
 
 function filter(form) {
+  if (!form.checkValidity()) return; // such as a year that is half typed
   const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
   history.replaceState(null, "", query.size ? `?${query}` : location.pathname);
   refresh();

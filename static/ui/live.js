@@ -11,12 +11,14 @@ const POLL_MS = { streaming: 10_000, visible: 2000, hidden: 20_000 };
 const PAUSE_MS = { least: 250, most: 1000, hidden: 5000 };
 const TIMEOUT_MS = 8000;
 const RECONNECT_MS = 5000;
+/** A healthy stream says something every 10 s. */
+const SILENCE_MS = 25_000;
 /** A slower reply says too little about when its time was read. */
 const PROMPT_MS = 1000;
 
 const live = document.getElementById("live");
 const tabs = new BroadcastChannel("spotweb-live");
-let stream, streaming, streamTakenAt, reconnect;
+let stream, streaming, streamTakenAt, watchdog;
 let fetching, wanted, timer;
 let fetchedAt = -Infinity;
 let pause = PAUSE_MS.least;
@@ -86,13 +88,20 @@ export function refresh() {
 }
 
 function dropStream() {
-  clearTimeout(reconnect);
+  clearTimeout(watchdog);
   stream?.close();
   [stream, streaming] = [null, false];
 }
 
+function loseStream() {
+  dropStream();
+  watchdog = setTimeout(takeStream, RECONNECT_MS);
+  changed();
+}
+
 function takeStream() {
   if (stream || !live.dataset.stream) return;
+  clearTimeout(watchdog);
   streamTakenAt = Date.now();
   tabs.postMessage({ takenAt: streamTakenAt });
   stream = new EventSource(live.dataset.stream);
@@ -104,11 +113,13 @@ function takeStream() {
     streaming = true;
     changed(); // whatever happened before it opened
   };
-  stream.onerror = () => {
-    dropStream();
-    reconnect = setTimeout(takeStream, RECONNECT_MS);
-    changed();
-  };
+  stream.onerror = loseStream;
+  for (const type of ["open", "changed", "ping"]) {
+    stream.addEventListener(type, () => {
+      clearTimeout(watchdog);
+      watchdog = setTimeout(loseStream, SILENCE_MS);
+    });
+  }
 }
 
 function wake() {

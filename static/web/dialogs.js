@@ -37,7 +37,7 @@ addEventListener("click", ({ target }) => {
 });
 addEventListener("htmx:beforeSwap", ({ detail }) => {
   const page = new DOMParser().parseFromString(detail.serverResponse, "text/html");
-  if (!detail.isError || page.getElementById("dialog-title")) return;
+  if (detail.xhr.status < 400 || page.getElementById("dialog-title")) return;
   detail.shouldSwap = false; // a whole error page, ours or a proxy's
   fail(page.querySelector("main p")?.textContent);
 });

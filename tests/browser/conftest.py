@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.harness.site import PASSWORD
+from tests.browser.dashboard import Stage
+from tests.harness.site import PASSWORD, Site
 
 AXE = (Path(__file__).parent / "axe" / "axe.min.js").read_text()
 #: Chromium logs every 4xx as an error, also a refusal that a page shows on purpose.
@@ -76,6 +77,18 @@ def visit(chromium):
     for context in visitors.contexts:
         context.close()
     assert not errors
+
+
+@pytest.fixture(scope="session")
+def stage(tmp_path_factory):
+    """One site for the dashboard's tests, each of which takes a `project` of its own."""
+    with Site(tmp_path_factory.mktemp("stage")) as site:
+        yield Stage(site)
+
+
+@pytest.fixture
+def project(stage, visit):
+    return stage.next_project(visit)
 
 
 @pytest.fixture

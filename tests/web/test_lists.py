@@ -80,7 +80,7 @@ def test_every_count_is_what_its_filter_lists(fleet, world):
     world.owner.post("servers/promoted/stop")
     world.settle()
     servers = Server.objects.all()
-    counts = census.take(servers)
+    counts = census.take(Project.objects.get(name="acme"), servers)
     for choice in itertools.product(["", *State.values], ["", "spot", "standard"], ["", *Status.values]):
         chosen = dict(zip(census.FACETS, choice, strict=True))
         assert counts.total(chosen) == ServerFilter(chosen, servers).qs.count(), chosen

@@ -12,7 +12,9 @@ from django.template import Context
 from django.templatetags.static import static
 from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
-from django.utils.translation import gettext as _
+from django.utils.translation import get_language
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from spotweb.core import money, timebase
 from spotweb.fleet.models import Pool
@@ -47,6 +49,10 @@ LOOKS: dict[str, tuple[str, str]] = {
     Status.TERMINATED: ("quiet", "power"),
     Status.PROMOTED: ("info", "shield-check"),
 }
+DRIVER_LABELS = {
+    "simulated": (_("simulated"), _("There is no real guest behind this.")),
+    "no isolation": (_("no isolation"), _("Guests here are plain processes that share one OS user.")),
+}
 
 
 # Badges
@@ -60,7 +66,7 @@ def icon(name: str) -> SafeString:
 
 
 @register.simple_tag
-def badge(text: str, tone: str = "quiet", symbol: str = "") -> SafeString:
+def badge(text: StrOrPromise, tone: str = "quiet", symbol: str = "") -> SafeString:
     return format_html('<span class="sw-badge sw-{}">{}{}</span>', tone, icon(symbol or TONE_ICONS[tone]), text)
 
 
@@ -76,6 +82,12 @@ def status_badge(run: Run | None) -> str:
 
 @register.simple_tag
 def value_badge(value: State | Status) -> SafeString:
+    return _value_badge(value, get_language())
+
+
+@cache
+def _value_badge(value: State | Status, language: str) -> SafeString:
+    """A list draws a hundred of these."""
     return badge(value.label, *LOOKS[value])
 
 
@@ -93,11 +105,7 @@ def ending_badge(run: Run) -> str:
 @register.simple_tag
 def driver_label(label: str) -> str:
     """A driver's caution. One of somebody's own driver is shown as it is."""
-    known = {
-        "simulated": (_("simulated"), _("There is no real guest behind this.")),
-        "no isolation": (_("no isolation"), _("Guests here are plain processes that share one OS user.")),
-    }
-    text, meaning = known.get(label, (label, ""))
+    text, meaning = DRIVER_LABELS.get(label, (label, ""))
     return format_html('<span class="sw-label" title="{}">{}</span>', meaning, text) if label else ""
 
 
@@ -124,7 +132,7 @@ def local_time(moment: datetime | None, style: str = "full") -> str:
         return "—"
     utc = f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
     element = '<time datetime="{}" data-local="{}" title="{}">{}</time>'
-    return format_html(element, timebase.rfc3339(moment), style, utc, utc)
+    return mark_safe(element.format(timebase.rfc3339(moment), conditional_escape(style), utc, utc))
 
 
 @register.filter
