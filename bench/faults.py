@@ -4,12 +4,14 @@
 
 200 faults take about a quarter of an hour. The seed fixes the faults and the clients' dice; the timing is real.
 No fault begins until all the work that was overdue at the last recovery is done, and that wait is measured.
-A process that was killed alone stays dead meanwhile, so its peer must take over.
+A process that was killed alone stays dead meanwhile, so its peer must take over. SIGTERM ends the run
+early, with its checks.
 """
 
 import argparse
 import json
 import os
+import signal
 import statistics
 import sys
 import tempfile
@@ -171,8 +173,10 @@ def main():
 
     random = Random(options.seed)
     kinds = [kind for _ in range(0, options.faults, len(KINDS)) for kind in random.sample(KINDS, len(KINDS))]
+    del kinds[options.faults :]
+    signal.signal(signal.SIGTERM, lambda *_: kinds.clear())
     with tempfile.TemporaryDirectory() as scratch:
-        evidence = run(options.keep.resolve() if options.keep else scratch, kinds[: options.faults], random, progress)
+        evidence = run(options.keep.resolve() if options.keep else scratch, kinds, random, progress)
     violations = faults_checks.violations(evidence)
     print(report(evidence, violations))
     sys.exit(any(violations.values()))
