@@ -69,7 +69,7 @@ class UncountedList(ChangeList):
         for spec in self.filter_specs:
             choices = list(spec.choices(self))
             chosen = [each for each in choices if each["selected"] and each["display"] != _("All")]
-            menus.append({"title": spec.title, "choices": choices, "chosen": chosen})
+            menus.append({"title": cells.worded(spec.title), "choices": choices, "chosen": chosen})
         return menus
 
 
@@ -166,12 +166,13 @@ class ReadOnlyAdmin(admin.ModelAdmin):
         row = self.get_object(request, object_id)
         # Only what is named is shown, so that a new column cannot leak.
         names: Any = self.fields or self.list_display
+        facts = [(cells.label(self, name), cells.cell(self, row, name)) for name in names]
         context = {
             "title": self.name_of(row),
             "admin": self,
             "opts": self.opts,
             "original": row,
-            "facts": [(cells.label(self, name), cells.cell(self, row, name)) for name in names],
+            "facts": [(label, value) for label, value in facts if value != cells.EMPTY],
             "buttons": self._buttons(request, row),
         }
         template = str(self.change_form_template or "admin/change_form.html")

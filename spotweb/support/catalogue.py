@@ -14,6 +14,7 @@ class EntryAdmin(ReadOnlyAdmin):
     section = "capacity"
     list_filter = ("retired",)
     ordering = ("retired", "name")
+    change_form_template = "support/entry.html"
 
 
 @admin.register(Pool, site=site)

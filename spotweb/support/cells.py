@@ -7,18 +7,37 @@ from django.contrib.admin import ModelAdmin
 from django.contrib.admin.utils import display_for_field, display_for_value, label_for_field, lookup_field
 from django.db.models import Model
 from django.utils.html import format_html
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
 from spotweb.core.logs import SECRETS
 from spotweb.support.site import site
 from spotweb.ui.templatetags.ui import local_time
 
 EMPTY = "\N{EM DASH}"
+#: Django derives these names from the code, and so never translates them.
+DERIVED_NAMES = {
+    "at": _("When"),
+    "count": _("Servers"),
+    "data": _("Data"),
+    "host": _("Host"),
+    "image": _("Image"),
+    "plan": _("Plan"),
+    "pool": _("Pool"),
+    "project": _("Project"),
+    "reclaim": _("Reclaim"),
+    "run": _("Run"),
+    "server": _("Server"),
+    "user": _("User"),
+}
 
 
 def label(admin: ModelAdmin, name: Any) -> str:
-    """With a capital, unless it has its own, as "vCPUs" does."""
-    text = str(label_for_field(name, admin.model, admin))
+    return worded(label_for_field(name, admin.model, admin))
+
+
+def worded(name: Any) -> str:
+    """The name of a field or a model: translated, and with a capital unless it has its own, as "vCPUs" does."""
+    text = str(DERIVED_NAMES.get(str(name), name))
     return text if text[1:2].isupper() else text[:1].upper() + text[1:]
 
 

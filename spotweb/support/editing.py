@@ -11,6 +11,7 @@ from django_stubs_ext import StrOrPromise
 from spotweb.accounts.access import Actor, Right
 from spotweb.core.database import exclusive
 from spotweb.inventory import entries
+from spotweb.support import cells
 from spotweb.support.verbs import ReasonForm, Verb, verb
 
 #: These have verbs of their own, which say what follows.
@@ -42,7 +43,9 @@ class EntryForm(ReasonForm, forms.ModelForm):
         super().__init__(data, row=row, instance=row and type(row).objects.get(pk=row.pk))
         if row:
             del self.fields["name"]  # it is the entry's identity
-        for field in self.fields.values():
+        for name, field in self.fields.items():
+            if name not in self.declared_fields:
+                field.label = cells.worded(self.instance._meta.get_field(name).verbose_name)
             if type(field) is forms.IntegerField:
                 field.validators.append(MaxValueValidator(LARGEST))
 

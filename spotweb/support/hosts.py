@@ -120,6 +120,7 @@ class HostAdmin(ReadOnlyAdmin):
     title, section, symbol, position = _("Hosts"), "capacity", "server", 2
     list_display = ("name", "condition", "pool", "driver_name", "vcpus_used", "memory_used", "gpus_used")
     list_filter = (Condition, "pool", "retired")
+    lookups = ("pool",)
     search_fields = ("name",)
     ordering = ("name",)
     fields = ("condition", "pool", "driver_name", "vcpus", "memory_mib", "gpus", "disk_gib", "machine", "option_names")

@@ -37,9 +37,11 @@ def held_room() -> QuerySet[Any]:
 
 
 class Room(forms.Form):
-    pool = forms.ModelChoiceField(Pool.objects.filter(retired=False), label=_("Pool"), to_field_name="name")
+    pool = forms.ModelChoiceField(
+        Pool.objects.filter(retired=False), label=_("Pool"), to_field_name="name", empty_label=None
+    )
     plan = forms.ModelChoiceField(
-        Plan.objects.filter(retired=False).order_by("name"), label=_("Plan"), to_field_name="name"
+        Plan.objects.filter(retired=False).order_by("name"), label=_("Plan"), to_field_name="name", empty_label=None
     )
     count = forms.IntegerField(label=_("Servers"), min_value=1, max_value=operations.MAX_ROOM_COUNT, initial=1)
     project = forms.ModelChoiceField(
@@ -80,7 +82,7 @@ def release(reclaim: Reclaim, actor: Actor, form: ReasonForm) -> str:
 @admin.register(Reclaim, site=site)
 class ReclaimAdmin(ReadOnlyAdmin):
     title, section, symbol, position = _("Reclaims"), "capacity", "bolt", 1
-    list_display = ("id", "at", "trigger", "victim_count", "holding", "actor", "reason")
+    list_display = ("at", "trigger", "victim_count", "holding", "actor", "reason")
     list_filter = ("trigger",)
     lookups = ("host",)
     fields = ("trigger", "at", "actor", "reason", "ready_at", "server", "host", "pool", "plan", "count", "project")

@@ -3,12 +3,14 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
+from spotweb.accounts.models import Project
 from spotweb.events.models import Event
+from spotweb.events.types import Type
 from spotweb.notify import proof
 from spotweb.notify.models import Letter
 from spotweb.servers.models import Server
@@ -19,6 +21,22 @@ from spotweb.ui.templatetags.ui import badge
 
 RUNS_SHOWN = 200
 TONES = {Letter.Result.SENT: "good", Letter.Result.KEPT: "warn", Letter.Result.WAITING: "quiet"}
+
+
+class OfType(admin.SimpleListFilter):
+    title, parameter_name = _("type"), "type"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [(type, type) for type in Type.values]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Event]) -> QuerySet[Event]:
+        """Naming every project lets the index on project and type serve, which spares each write another index."""
+        if not self.value():
+            return queryset
+        anywhere = Q(project__among=list(Project.objects.values_list("id", flat=True)))
+        if Event.objects.filter(project=None, type=self.value()).exists():
+            anywhere |= Q(project=None)
+        return queryset.filter(anywhere, type=self.value())
 
 
 class Origin(admin.SimpleListFilter):
@@ -37,9 +55,9 @@ class Origin(admin.SimpleListFilter):
 class EventAdmin(ReadOnlyAdmin):
     title, symbol, position = _("Events"), "history", 1
     list_display = ("at", "what", "server", "project", "who", "why")
-    list_filter = ("type", Origin)
+    list_filter = (OfType, Origin)
     lookups = ("project", "server_id")
-    fields = ("at", "what", "kind", "code", "server", "run", "project", "who", "shown_as", "why", "data")
+    fields = ("at", "what", "kind", "server", "run", "project", "who", "shown_as", "why", "data")
     list_select_related = ()
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Event]:
@@ -54,7 +72,7 @@ class EventAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("Type"))
     def kind(self, event: Event) -> str:
-        return event.type
+        return f"{event.type} ({event.code})" if event.code else event.type
 
     @admin.display(description=_("Server"))
     def server(self, event: Event) -> str | None:
@@ -88,7 +106,8 @@ class LetterAdmin(ReadOnlyAdmin):
     """Never a letter's text: any but a notice can hold a link that signs its reader in."""
 
     title, symbol, position = _("Letters"), "mail", 2
-    list_display = ("recipient", "about", "outcome", "created_at", "accepted_at", "attempts", "problem")
+    list_display = ("recipient", "about", "outcome", "created_at", "problem")
+    fields = ("about", "outcome", "created_at", "accepted_at", "attempts", "problem")
     list_filter = ("result", Failing)
     lookups = ("recipient",)
     search_fields = ("recipient",)

@@ -1,6 +1,6 @@
 """One search: a server's name or id, a customer's email, or a project. Deleted servers are found too."""
 
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, QuerySet
 
 from spotweb.accounts.models import Membership, Project, User
 from spotweb.fleet.models import Host
@@ -16,7 +16,9 @@ def servers(among: QuerySet[Server], text: str) -> QuerySet[Server]:
     if "@" in text:
         user = User.objects.filter(email=text).first()
         projects = list(Membership.objects.filter(user=user).values_list("project", flat=True))
-        return among.filter(Q(project__in=projects) | Q(created_by=user)) if user else among.none()
+        if projects:
+            return among.filter(project__in=projects)
+        return among.filter(created_by=user) if user else among.none()
     # By name, which puts the exact name first, and its newest server before the earlier ones.
     by_name = among.order_by("name", "-id")
     starting = by_name.filter(name__startswith=text)

@@ -100,10 +100,11 @@ class Notice(admin.SimpleListFilter):
         return [("running", _("Under notice")), ("overdue", _("Overdue")), ("preempted", _("Preempted"))]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Server]) -> QuerySet[Server]:
+        if self.value() == "preempted":
+            return queryset.filter(run__status=Status.TERMINATED, run__cause__in=PREEMPTIONS).order_by("-run_id")
         runs = {
             "running": Run.objects.live().filter(status=Status.TERMINATING),
             "overdue": Run.objects.overdue(timebase.now()),
-            "preempted": Run.objects.filter(notified_at__isnull=False, status=Status.TERMINATED, cause__in=PREEMPTIONS),
         }.get(self.value() or "")
         return queryset if runs is None else queryset.filter(run__in=runs.values("id"))
 
@@ -123,8 +124,9 @@ class ServerAdmin(ReadOnlyAdmin):
     title, section, symbol, position = _("Servers"), "customers", "server", 1
     list_display = ("name",)  # its template draws the columns
     list_filter = ("state", Notice, Class, "pool")
-    lookups = ("project", "host")
+    lookups = ("project", "host", "pool", "plan", "image")
     search_fields = ("name",)
+    ordering = ()  # newest first, unless a filter has an order of its own
     fields = (
         "id", "project", "creator", "policy", "plan", "image", "pool", "host", "group", "created_at", "notes",
     )  # fmt: skip

@@ -160,5 +160,8 @@ def test_the_list_filters_by_state_notice_class_and_project(world, support, made
 def test_events_can_be_narrowed_to_what_staff_did(support, made):
     by_staff = support.read("events/", show="staff")
     assert "operator@example.com replacing a power supply" in by_staff and "is running" not in by_staff
+    assert "plan small was changed" in support.read("events/", type="inventory.updated")
+    forced = support.read("events/", type="spot.forced")
+    assert "trainer was still on" in forced and "is running" not in forced
     of_server = support.read("events/", server_id=made.crashed)
     assert "crashed failed: the guest crashed." in of_server and "trainer" not in of_server

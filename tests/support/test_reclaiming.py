@@ -21,7 +21,7 @@ def test_named_servers_are_previewed_and_then_reclaimed_as_the_platform(world, o
     standard, bystander = world.create("db", spot=False), world.create()
     path = f"servers/reclaim-named/?servers={web}&servers={doomed.upper()},{standard}"
     victims = operator.read(path, "victims")
-    assert "2 victims" in victims and "at most 150 s" in victims and victims.count("Its disk will be deleted") == 1
+    assert "2 victims" in victims and "ready 150 s" in victims and victims.count("Its disk will be deleted") == 1
     assert "db acme node-1 It is a standard server" in operator.read(path, "skipped")
     assert statuses(world, [web, doomed]) == ["ok", "ok"] and not Reclaim.objects.exists()
 

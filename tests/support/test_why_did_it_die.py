@@ -20,7 +20,7 @@ def test_one_search_tells_four_causes_apart_with_actor_and_time(world, support):
     ]:
         at = world.events(server, event)[0]["at"][:19].replace("T", " ")
         answer = support.read("servers/", "answer", q=name)
-        assert answer.startswith(cause) and answer.count(f"{at} UTC By {who}") == 1, answer
+        assert answer.startswith(f"{cause} {at} UTC") and answer.count(f"By {who}") == 1, answer
         assert answer in support.read("servers/", q="owner@acme.example.com")
     assert "replacing a power supply" in support.read("servers/", "answer", q="trainer")
 

@@ -32,7 +32,7 @@ def chosen_for(why: str) -> Any:
 
 @register.filter
 def kind(row: Model) -> Any:
-    return row._meta.verbose_name
+    return cells.worded(row._meta.verbose_name)
 
 
 @register.simple_tag
