@@ -148,8 +148,10 @@ class Usage(ViewSet):
     @action(detail=False)
     def servers(self, request: Request) -> Response:
         """The statement by server, oldest first."""
-        billed = Exists(self.statement.billed.filter(server_id=OuterRef("id")))
-        servers = self.paginate_queryset(self.access.scope(Server.objects.filter(billed)).only("id")) or []
+        # With the project named as well, SQLite would read all of its spans for each server.
+        billed = replace(self.statement, spans=Span.objects.filter(server_id=OuterRef("id"))).billed
+        candidates = Server.objects.filter(id=self.server_id) if self.server_id else Server.objects.all()
+        servers = self.paginate_queryset(self.access.scope(candidates).filter(Exists(billed)).only("id")) or []
         part = replace(self.statement, spans=Span.objects.filter(server_id__among=[server.id for server in servers]))
         return self._page(
             {
@@ -167,7 +169,7 @@ class Usage(ViewSet):
     @action(detail=False)
     def spans(self, request: Request) -> Response:
         """The spans that reach into the month, from which the statement can be worked out again."""
-        return self._page(map(show_span, self.paginate_queryset(self.statement.billed) or []))
+        return self._page(map(show_span, self.paginate_queryset(self.statement.in_order) or []))
 
     @extend_schema(responses={(200, "text/csv"): str}, parameters=[Question])
     @action(detail=False)
@@ -177,14 +179,22 @@ class Usage(ViewSet):
         return export.download(self.statement, project.name if project else export.EVERY_PROJECT)
 
     @cached_property
-    def statement(self) -> Statement:
+    def asked(self) -> dict[str, Any]:
         question = Question(data=self.request.query_params)
         question.is_valid(raise_exception=True)
-        asked, now, spans = question.validated_data, timebase.now(), self.access.scope(Span.objects.all())
-        if "server" in asked:
-            spans = Span.objects.filter(server_id=lookup.find(self.access, asked["server"]).id)
-        as_of = min(asked.get("as_of", now), now)
-        return Statement(spans, Month.parse(asked.get("month"), now), as_of)
+        return dict(question.validated_data)
+
+    @cached_property
+    def server_id(self) -> str | None:
+        return lookup.find(self.access, self.asked["server"]).id if "server" in self.asked else None
+
+    @cached_property
+    def statement(self) -> Statement:
+        now = timebase.now()
+        spans = (
+            Span.objects.filter(server_id=self.server_id) if self.server_id else self.access.scope(Span.objects.all())
+        )
+        return Statement(spans, Month.parse(self.asked.get("month"), now), min(self.asked.get("as_of", now), now))
 
     def _page(self, results: Iterable[dict[str, Any]]) -> Response:
         """Later pages are as of the same moment, so that they add up to the total."""

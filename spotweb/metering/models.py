@@ -26,7 +26,7 @@ class Span(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["project", "ended_at"], name="span_by_project"),
+            models.Index(fields=["project", "ended_at", "started_at"], name="span_by_project"),
             models.Index(fields=["server_id"], name="span_by_server"),
         ]
         constraints = [

@@ -15,8 +15,9 @@ from itertools import accumulate, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from django.db import connection
 from django.db.models import BigIntegerField, F, Func, Q, QuerySet
-from django.db.models.functions import Cast, Round
+from django.db.models.functions import Cast, Coalesce, Greatest, Least, Round
 
 from spotweb.accounts.models import Project
 from spotweb.core import money
@@ -24,6 +25,7 @@ from spotweb.metering.models import MINIMUM, Span
 from spotweb.metering.months import Month
 
 HOUR, DAY = 3600, 86_400
+MILLIONTH = Decimal("0.000001")
 CLASSES = ("standard", "spot")
 COLUMNS = (
     *("month", "project", "server", "name", "plan", "class", "seconds", "hourly_price", "standard_price"),
@@ -32,7 +34,7 @@ COLUMNS = (
 
 
 def decimal(millionths: int) -> Decimal:
-    return Decimal(millionths).scaleb(-6)
+    return MILLIONTH * millionths
 
 
 class Line(NamedTuple):
@@ -110,14 +112,22 @@ class Statement:
             return self.spans.none()
         return self.spans.filter(Q(ended_at=None) | Q(ended_at__gt=self.month.start), started_at__lt=self.until)
 
+    @property
+    def in_order(self) -> QuerySet[Span]:
+        """As `billed`, oldest first. With the ids first, SQLite reads the table once through and sorts nothing."""
+        return Span.objects.filter(id__in=self.billed.values("id")).order_by("id")
+
     @cached_property
     def lines(self) -> list[Line]:
         """Oldest server first."""
-        seconds: dict[tuple[Any, ...], int] = defaultdict(int)
-        for key, start, end in self._stretches:
-            seconds[key] += end - start
+        seconds: dict[tuple[Any, ...], int] = {}
+        for row in self._rows:
+            key = row[:-2]
+            seconds[key] = seconds.get(key, 0) + row[-1] - row[-2]
         lines = [
-            Line._make((*key, time, _cost(key[-2] * time), _cost(key[-1] * time))) for key, time in seconds.items()
+            Line._make((*key, time, _cost(key[-2] * time), _cost(key[-1] * time)))
+            for key, time in seconds.items()
+            if time
         ]
         return sorted(lines, key=itemgetter(1))
 
@@ -143,13 +153,13 @@ class Statement:
     @cached_property
     def days(self) -> list[Day]:
         """Every day of the month. Each is rounded by itself, so their sum can differ from the total by a trifle."""
-        by_price = defaultdict(list)
-        for key, start, end in self._stretches:
-            by_price[key[-3:]].append((start, end))
         count = (self.month.end - self.month.start).days
+        by_price = defaultdict(list)
+        for row in self._rows:
+            by_price[row[-5:-2]].append(row)
         costs = [[0, 0, 0] for _ in range(count)]
-        for (spot, price, standard_price), stretches in by_price.items():
-            for cost, seconds in zip(costs, _seconds_by_day(stretches, count), strict=False):
+        for (spot, price, standard_price), rows in by_price.items():
+            for cost, seconds in zip(costs, _seconds_by_day(map(itemgetter(-2, -1), rows), count), strict=False):
                 cost[0 if spot else 1] += price * seconds
                 cost[2] += (standard_price - price) * seconds
         first = self.month.start.date()
@@ -171,27 +181,27 @@ class Statement:
         return dict(projects.values_list("id", "name"))
 
     @cached_property
-    def _stretches(self) -> list[tuple[tuple[Any, ...], int, int]]:
-        """Each span's line, and its start and end in seconds from the start of the month."""
-        first, last = int(self.month.start.timestamp()), int(self.until.timestamp())
+    def _rows(self) -> list[tuple[Any, ...]]:
+        """Each span's first seven fields of a `Line`, then its start and end in seconds from the month's start."""
+        if self.until == self.month.start:
+            return []
         prices = (Cast(Round(F(name) * 10**6), BigIntegerField()) for name in ("hourly_price", "standard_price"))
-        rows = self.billed.values_list(
-            "project", "server_id", "server_name", "plan", "spot", *prices, _Second("started_at"), _Second("ended_at")
+        first, last = int(self.month.start.timestamp()), int(self.until.timestamp())
+        seconds = (
+            Greatest(_Second("started_at"), first) - first,
+            Least(Coalesce(_Second("ended_at"), last), last) - first,
         )
-        stretches = []
-        for row in rows.order_by("id"):
-            start, end = row[-2], row[-1] or last
-            start, end = (start if start > first else first), (end if end < last else last)
-            if end > start:
-                stretches.append((row[:-2], start - first, end - first))
-        return stretches
+        rows = self.in_order.values_list("project", "server_id", "server_name", "plan", "spot", *prices, *seconds)
+        with connection.cursor() as cursor:  # the ORM would convert each cell, which takes as long as the query
+            cursor.execute(*rows.query.sql_with_params())
+            return list(cursor.fetchall())
 
 
 def _cost(price_seconds: int) -> int:
     return (price_seconds + HOUR // 2) // HOUR
 
 
-def _seconds_by_day(stretches: list[tuple[int, int]], days: int) -> list[int]:
+def _seconds_by_day(stretches: Iterable[tuple[int, int]], days: int) -> list[int]:
     """A stretch counts as the whole days from its first up to its last, corrected at both ends."""
     running, corrections = [0] * (days + 1), [0] * (days + 1)
     for start, end in stretches:

@@ -3,12 +3,10 @@
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.admin.views.main import ChangeList
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.urls import reverse
-from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from spotweb.groups import comeback, members, standing
@@ -36,15 +34,9 @@ class GroupAdmin(ReadOnlyAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
         return standing.listed()
 
-    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
-        changelist = super().get_changelist_instance(request)
-        _attach_standings(changelist.result_list)
-        return changelist
-
-    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
-        group = super().get_object(request, object_id)
-        _attach_standings([group])
-        return group
+    def prepare(self, rows: list[Any]) -> None:
+        for group, state in zip(rows, standing.of_each(rows), strict=True):
+            group.standing = state
 
     def page_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         servers = members.listed(row)[:MEMBERS_SHOWN]
@@ -71,16 +63,10 @@ class GroupAdmin(ReadOnlyAdmin):
         return ", ".join(group.pools)
 
 
-def _attach_standings(groups: Any) -> None:
-    for group, state in zip(groups, standing.of_each(groups), strict=True):
-        group.standing = state
-
-
 @admin.register(Returning, site=site)
 class ReturningAdmin(ReadOnlyAdmin):
-    title, section = _("Coming back"), "capacity"
-    list_display = ("server", "project", "host", "plan", "since", "next_try", "falls_back")
-    list_display_links = None
+    title, section, symbol = _("Coming back"), "capacity", "refresh"
+    list_display = ("name", "project", "host", "plan", "since", "next_try", "falls_back")
     lookups = ("project", "host")
     search_fields = ("name", "=id", "host__name")
     ordering = ("host", *comeback.ORDER)
@@ -88,9 +74,8 @@ class ReturningAdmin(ReadOnlyAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Returning]:
         return Returning.objects.filter(restart_at__isnull=False).select_related("run", "project", "host", "plan")
 
-    @admin.display(description=_("Server"))
-    def server(self, server: Returning) -> str:
-        return format_html('<a href="{}">{}</a>', reverse("admin:servers_server_change", args=[server.id]), server.name)
+    def url(self, row: Any = None) -> str:
+        return reverse("admin:servers_server_change", args=[row.pk]) if row else self.list_url
 
     @admin.display(description=_("Waiting since"))
     def since(self, server: Returning) -> str:

@@ -51,7 +51,7 @@ class MonthFilter(admin.SimpleListFilter):
 
 @admin.register(Span, site=site)
 class SpanAdmin(ReadOnlyAdmin):
-    title, section = _("Usage"), "records"
+    title, section, symbol = _("Usage"), "records", "receipt"
     list_display = ("server", "project", "plan", "availability_class", "hourly", "started", "ended")
     fields = (*list_display, "server_id", "run", "standard_price")
     list_select_related = ("project",)

@@ -33,10 +33,13 @@ def create(request: ProjectRequest) -> HttpResponse:
 @project_page()
 def detail(request: ProjectRequest, name: str) -> HttpResponse:
     state = standing.of(_group(request, name))
+    page = paging.page(request, members.listed(state.group))
+    for server in page.rows:
+        server.host_label = server.host.driver_class.label if server.host else ""
     context = {
         "group": state.group,
         "standing": state,
-        "page": paging.page(request, members.listed(state.group)),
+        "page": page,
         "history": standing.history(state.group),
         "cannot_drill": request.access.why_not(Right.ACT) or (None if state.census.spot else verbs.NONE_TO_DRILL),
     }

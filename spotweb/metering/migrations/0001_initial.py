@@ -35,7 +35,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(fields=["project", "ended_at"], name="span_by_project"),
+                    models.Index(fields=["project", "ended_at", "started_at"], name="span_by_project"),
                     models.Index(fields=["server_id"], name="span_by_server"),
                 ],
                 "constraints": [

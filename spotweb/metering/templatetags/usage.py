@@ -6,6 +6,8 @@ from spotweb.core import money
 
 register = template.Library()
 
+CENT = Decimal("0.01")
+
 
 @register.filter
 def hours(seconds: int) -> str:
@@ -15,8 +17,8 @@ def hours(seconds: int) -> str:
 
 @register.filter
 def headline(amount: Decimal) -> str:
-    """To the cent, unless that would hide most of it."""
-    figure = amount.quantize(Decimal("0.01"), ROUND_HALF_UP) if abs(amount) >= 1 or not amount else money.price(amount)
+    """To the cent, unless it is less than one."""
+    figure = money.price(amount) if 0 < abs(amount) < CENT else amount.quantize(CENT, ROUND_HALF_UP)
     return f"{figure} {money.currency()}"
 
 
