@@ -2,11 +2,13 @@
 
 import resource
 import shutil
+import sqlite3
 import ssl
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -141,6 +143,24 @@ def test_no_log_holds_a_secret_even_when_spotweb_is_down(proxied):
     logs = proxied.site.log() + "".join(path.read_text() for path in folder.glob("*.log"))
     assert '"/meta/[hidden]/latest/meta-data/instance-id" 200' in logs
     assert secret not in logs
+
+
+def test_up_makes_the_same_tables_as_the_migrations(proxied, tmp_path):
+    with Site(tmp_path) as fresh:
+        fresh.serve("up")
+        assert tables(fresh) == tables(proxied.site)
+
+
+def tables(site):
+    queries = [
+        'SELECT m.name, c.name, c.type, c."notnull", c.pk FROM sqlite_master m, pragma_table_info(m.name) c',
+        'SELECT m.name, k."from", k."table" FROM sqlite_master m, pragma_foreign_key_list(m.name) k',
+        """SELECT m.name, i."unique", i.partial, (SELECT group_concat(name) FROM pragma_index_info(i.name))
+           FROM sqlite_master m, pragma_index_list(m.name) i""",
+        "SELECT app, name FROM django_migrations",
+    ]
+    with closing(sqlite3.connect(site.data / "spotweb.sqlite3")) as database:
+        return {row for query in queries for row in database.execute(query)}
 
 
 def test_systemd_accepts_the_units_and_leaves_guests_running(tmp_path):

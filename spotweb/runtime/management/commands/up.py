@@ -1,12 +1,12 @@
 from typing import Any
 
 from django.conf import settings
-from django.core.management import CommandParser, call_command
+from django.core.management import CommandParser
 
 from spotweb.accounts.models import User
 from spotweb.core.refusals import Refusal
 from spotweb.fleet import hosts
-from spotweb.runtime import first_run, http, preflight, processes
+from spotweb.runtime import first_run, http, preflight, processes, schema
 from spotweb.runtime.management.base import SpotwebCommand, add_address_arguments
 from spotweb.servers.models import Run
 
@@ -21,7 +21,7 @@ class Command(SpotwebCommand):
     def handle(self, *args: Any, demo: bool, host: str, port: int, **options: Any) -> None:
         address = http.claim_address(host, port)
         if preflight.needs_migration():
-            call_command("migrate", verbosity=0, skip_checks=True)
+            schema.update()
         preflight.require_fitting_process()
         preflight.require_willing_broker()
         if first_run.ensure_inventory():
