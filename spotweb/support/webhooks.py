@@ -82,7 +82,9 @@ class OfProject(admin.SimpleListFilter):
         return [(str(project.pk), project.name) for project in Project.objects.filter(id=self.value())]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> QuerySet[Delivery]:
-        return queryset.filter(webhook__project=self.value()) if self.value() else queryset
+        # With a join, SQLite would sort all of the project's deliveries to show the newest.
+        webhooks = Webhook.objects.filter(project=self.value()).values_list("id", flat=True)
+        return queryset.filter(webhook__in=list(webhooks))
 
     def has_output(self) -> bool:
         return bool(self.value())

@@ -2,8 +2,8 @@
 
 - It connects only to addresses that were checked, through no proxy, and follows no redirect.
 - A round is over within `START_SECONDS` plus `ANSWER_SECONDS` of finding the host, whatever the receiver does.
-- The next request starts when the last is answered, or after `PACE_SECONDS`. So a quick receiver gets
-  them one by one, and a distant one gets several at once.
+- Another connection is opened only after `PACE_SECONDS` with no answer. So a quick receiver gets its
+  messages one by one, a distant one gets several at once, and neither gets a burst of connections.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ from spotweb.webhooks.models import Answered
 Problem = Answered.Problem
 
 DNS_SECONDS, CONNECT_SECONDS, ANSWER_SECONDS = 5, 4, 10
-START_SECONDS, PACE_SECONDS = 1, 0.01
+START_SECONDS, PACE_SECONDS = 1, 0.005
 IN_FLIGHT = 16
 #: How much of an answer is read at all, and how much of its body is kept.
 WIRE_BYTES, REPLY_BYTES = 32 * 1024, 1024
@@ -95,7 +95,10 @@ class _Round:
                     break
                 requests.append(group.create_task(self._ask(message)))
                 requests[-1].add_done_callback(lambda _: room.release())
-                await asyncio.wait(requests[-1:], timeout=PACE_SECONDS)
+                await asyncio.sleep(0)  # lets it take an idle connection
+                if not self.idle:
+                    under_way = [request for request in requests if not request.done()] or requests
+                    await asyncio.wait(under_way, timeout=PACE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         for link in self.idle:
             link.writer.transport.abort()
         return [request.result() for request in requests]

@@ -114,7 +114,8 @@ class Delivery(Answered):
             models.Index(
                 fields=["webhook", "-urgent", "next_at", "id"], condition=Q(next_at__isnull=False), name="delivery_owed"
             ),
-            models.Index(fields=["result", "queued_at"], name="delivery_by_result"),
+            models.Index(fields=["result", "id"], name="delivery_by_result"),
+            models.Index(fields=["webhook", "result", "id"], name="delivery_by_webhook_result"),
             models.Index(fields=["run"], condition=Q(run__isnull=False), name="delivery_by_run"),
             models.Index(fields=["queued_at"], condition=Q(run=None), name="delivery_prunable"),
         ]

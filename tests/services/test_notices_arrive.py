@@ -160,7 +160,9 @@ def test_a_wave_reaches_healthy_receivers_while_the_mail_server_and_other_receiv
                 Verifier(secrets[name]).verify(call.body, call.headers)["data"]["server"] for call in receiver.calls
             ]
             assert sorted(told) == servers[name]
-            print(name, "had all its notices after", receiver.calls[-1].at - notified_at)
+            print(
+                f"{name}: from {receiver.calls[0].at - notified_at:.2f} to {receiver.calls[-1].at - notified_at:.2f} s"
+            )
             assert receiver.calls[-1].at - notified_at < 5
 
         until(lambda: not live.operator.get("servers?status=terminating").json()["results"])
