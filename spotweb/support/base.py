@@ -89,8 +89,8 @@ class ReadOnlyAdmin(admin.ModelAdmin):
 
     actions = None
     list_per_page = 50
-    ordering: Sequence[str] = ("-pk",)
-    sortable_by: Sequence[str] = ()
+    ordering = ("-pk",)
+    sortable_by = ()
     show_facets = admin.ShowFacets.NEVER
     preserve_filters = False
 
@@ -111,7 +111,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):
     @property
     def slug(self) -> str:
         with override(None):
-            return slugify(self.heading)
+            return slugify(str(self.heading))
 
     @cached_property
     def list_url(self) -> str:

@@ -49,11 +49,12 @@ def of_runs(runs: Iterable[Run]) -> dict[int, Story]:
     """By run id, for those that have ended or are on their way."""
     ending = [run for run in runs if run.cause]
     events = _witnesses({run.server_id for run in ending}, run__among={run.number for run in ending})
-    told = {(event.server_id, event.run, event.type): event for event in events}
+    told = {(event.server_id, event.run, event.type): event for event in reversed(events)}
     stories = {}
     for run in ending:
-        keys = [(run.server_id, run.number, type) for type in WITNESSES[run.cause]]
-        if event := next((told[key] for key in keys if key in told), None):
+        found = (told.get((run.server_id, run.number, type)) for type in WITNESSES[run.cause])
+        # Until its next boot, a server's later events carry the ended run's number too.
+        if event := next((each for each in found if each and each.at <= (run.ended_at or each.at)), None):
             stories[run.pk] = _story(run.ending if run.cause == Cause.FAILURE else run.cause, event, run)
     return stories
 

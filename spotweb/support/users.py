@@ -25,7 +25,8 @@ _NO_MFA = _("This user has no two-factor sign-in.")
 
 def _tell(user: User, type: Type, actor: Actor, **data: Any) -> None:
     """In the log of each of the user's projects, or for staff alone if there is none."""
-    for project_id in list(user.memberships.values_list("project", flat=True)) or [None]:
+    projects: list[int | None] = list(user.memberships.values_list("project", flat=True))
+    for project_id in projects or [None]:
         log.record(type, project_id, actor, email=user.email, **data)
 
 

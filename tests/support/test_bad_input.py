@@ -2,7 +2,7 @@ from tests.support.console import words
 
 
 def test_a_refusal_names_its_cause(world, operator):
-    server = world.create()
+    server = world.create(settle=False)
     for reply, cause in [
         (operator.get("servers/", q="a\0b"), "NUL"),
         (operator.get("servers/", q="a" * 255), "A search can have 254 characters."),

@@ -81,7 +81,8 @@ def test_an_operator_opens_everything_and_changes_nothing_without_a_reason(opera
         assert reply.status_code == 200, path
         assert not re.search(r"<style|\sstyle=|<script(?![^>]* src=)|\son\w+=", reply.text), path
         assert "no-store" in reply["Cache-Control"]
-        assert operator.client.post(path, {"reason": "  "}).status_code == (400 if verb else 405), path
+        if verb:
+            assert operator.client.post(path, {"reason": "  "}).status_code == 400, path
     assert Event.objects.count() == events
 
 

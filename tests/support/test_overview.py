@@ -27,7 +27,7 @@ def test_a_silent_clock_or_worker_shows_with_when_it_was_last_seen(world, suppor
 def test_mail_that_fails_is_shown_with_its_error(world, support, settings):
     smtp = "django.core.mail.backends.smtp.EmailBackend"
     settings.MAIL_TRANSPORT = {"backend": smtp, "host": "127.0.0.1", "port": free_port()}
-    world.reclaim(world.create())
+    world.reclaim(world.create(settle=False))
     world.wait(5)
     assert "owner@acme.example.com Failed, retrying ConnectionRefusedError" in support.read("", "letters")
     assert "Failed deliveries 1" in support.read("", "health")
@@ -35,9 +35,9 @@ def test_mail_that_fails_is_shown_with_its_error(world, support, settings):
 
 
 def test_a_pools_capacity_is_shown_by_class(world, support):
-    world.create(spot=False)
-    world.create(plan="large")
-    world.reclaim(world.create())
+    world.create(spot=False, settle=False)
+    world.create(plan="large", settle=False)
+    world.reclaim(world.create(settle=False))
     world.operator.post("reclaims", {"pool": "main", "plan": "small", "count": 1, "reason": "a launch"})
     pool = support.read("", f"pool-{Host.objects.get(name='node-1').pool_id}")
     assert "vCPUs 8 Standard 1 Spot 4 Being freed 1 Promised 1 Free 1" in pool and "GPUs" not in pool

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from spotweb.fleet.models import Host
@@ -17,8 +19,8 @@ def statuses(world, servers):
 
 
 def test_named_servers_are_previewed_and_then_reclaimed_as_the_platform(world, operator):
-    web, doomed = world.create("web"), world.create("doomed", preemption="delete")
-    standard, bystander = world.create("db", spot=False), world.create()
+    web, doomed = world.create("web", settle=False), world.create("doomed", preemption="delete", settle=False)
+    standard, bystander = world.create("db", spot=False, settle=False), world.create(settle=False)
     path = f"servers/reclaim-named/?servers={web}&servers={doomed.upper()},{standard}"
     victims = operator.read(path, "victims")
     assert "2 victims" in victims and "ready 150 s" in victims and victims.count("Its disk will be deleted") == 1
@@ -33,14 +35,14 @@ def test_named_servers_are_previewed_and_then_reclaimed_as_the_platform(world, o
 
 
 def test_a_confirmation_needs_a_reason_and_a_preview(world, operator):
-    server = world.create()
+    server = world.create(settle=False)
     assert operator.post(f"servers/{server}/reclaim/", victims=server).status_code == 400
     assert operator.post(f"servers/{server}/reclaim/", reason="no preview").status_code == 409
     assert statuses(world, [server]) == ["ok"]
 
 
 def test_a_stale_preview_is_shown_anew_and_evicts_nobody(world, operator):
-    servers = [world.create(plan="large") for _ in range(2)]
+    servers = [world.create(plan="large", settle=False) for _ in range(2)]
     first_choice = previewed(operator.get(ROOM))
     world.owner.post(f"servers/{first_choice}/promote")
 
@@ -63,7 +65,7 @@ def test_room_is_held_for_a_project_until_it_is_released(world, operator):
 
 
 def test_room_that_cannot_be_made_is_refused_with_the_reason(world, operator):
-    server = world.create()
+    server = world.create(settle=False)
     reply = operator.get(ROOM.replace("count=1", "count=3"))
     assert reply.status_code == 409 and "can make room for only 2 of plan large" in words(reply)
     assert 'name="victims"' not in reply.text and statuses(world, [server]) == ["ok"]
@@ -72,8 +74,8 @@ def test_room_that_cannot_be_made_is_refused_with_the_reason(world, operator):
 def test_a_decision_shows_its_trigger_alternatives_and_costs(world, support):
     world.apply('hosts = [{ name = "node-2", pool = "main", driver = "simulated", vcpus = 8, memory_mib = 8192 }]')
     for _ in range(4):
-        world.create(plan="large")
-        world.wait(600)
+        world.create(plan="large", settle=False)
+        world.now += timedelta(minutes=10)
     world.create("database", spot=False, plan="large", api=world.api("owner", "other"))
     decision = Reclaim.objects.get()
     page = f"reclaims/{decision.id}/"
@@ -85,7 +87,7 @@ def test_a_decision_shows_its_trigger_alternatives_and_costs(world, support):
 
 
 def test_a_drain_cordons_and_an_uncordon_undoes_only_that(world, operator, host):
-    server = world.create()
+    server = world.create(settle=False)
     operator.confirm(f"{host}drain/")
     assert Host.objects.get(name="node-1").cordoned and "Cordoned" in operator.read(host)
     assert "In service" in operator.do(f"{host}uncordon/")
@@ -93,7 +95,7 @@ def test_a_drain_cordons_and_an_uncordon_undoes_only_that(world, operator, host)
 
 
 def test_a_cordoned_host_keeps_its_servers_and_takes_no_more(world, operator, host):
-    server = world.create()
+    server = world.create(settle=False)
     operator.do(f"{host}cordon/")
     assert statuses(world, [server]) == ["ok"]
     assert world.owner.post("servers", {"plan": "small", "image": "debian"}).json()["code"] == "no_capacity"

@@ -4,7 +4,7 @@ from tests.support.console import words
 
 
 def test_a_verb_needs_the_csrf_token(world):
-    server = world.create()
+    server = world.create(settle=False)
     reply = world.browser("support", enforce_csrf_checks=True).post(
         f"/admin/servers/{server}/promote/", {"reason": "x"}
     )
@@ -12,7 +12,7 @@ def test_a_verb_needs_the_csrf_token(world):
 
 
 def test_the_stock_pages_that_would_bypass_the_rules_do_not_exist(world, operator):
-    server = world.create()
+    server = world.create(settle=False)
     for path in [
         "login/",
         "password_change/",
@@ -21,7 +21,7 @@ def test_the_stock_pages_that_would_bypass_the_rules_do_not_exist(world, operato
     ]:
         assert operator.post(path, post="yes", state="deleted").status_code == 404, path
     assert operator.post("servers/", action="delete_selected", _selected_action=server, post="yes").status_code == 405
-    assert world.server(server)["state"] == "running"
+    assert world.server(server)["state"] == "starting"
 
 
 def test_losing_the_staff_role_takes_effect_on_the_next_request(support):
@@ -37,7 +37,7 @@ def test_a_list_cannot_be_filtered_by_a_hidden_column(support):
 
 def test_what_people_typed_stays_text(world, operator):
     markup = "<img src=x onerror=alert(1)>"
-    server = world.create(notes=markup)
+    server = world.create(notes=markup, settle=False)
     reclaim = world.reclaim(server, reason=markup)["id"]
     Server.objects.update(group=markup)
     for path in (

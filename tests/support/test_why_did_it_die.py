@@ -52,8 +52,8 @@ def test_the_page_holds_the_countdown_the_timeline_the_deliveries_and_the_log(wo
 
 
 def test_a_server_that_came_back_still_says_why_it_died(world, support):
-    server = world.create("web")
-    world.preempt(server)
+    world.reclaim(world.create("web", pool="sim", settle=False))
+    world.wait(120)
     world.owner.post("servers/web/start")
     world.settle()
     answer = support.read("servers/", "answer", q="web")
@@ -61,8 +61,8 @@ def test_a_server_that_came_back_still_says_why_it_died(world, support):
 
 
 def test_a_deletion_after_a_reclaim_does_not_hide_the_reclaim(world, support):
-    server = world.create("web")
-    world.preempt(server)
+    world.reclaim(world.create("web", pool="sim", settle=False))
+    world.wait(120)
     world.owner.delete("servers/web")
     world.settle()
     answer = support.read("servers/", "answer", q="web")
@@ -70,7 +70,7 @@ def test_a_deletion_after_a_reclaim_does_not_hide_the_reclaim(world, support):
 
 
 def test_stops_and_failures_are_told_apart(world, support):
-    stopped, halted = world.create("stopped"), world.create("halted")
+    stopped, halted = world.create("stopped", settle=False), world.create("halted", settle=False)
     world.create("dud", image="broken")
     world.owner.post("servers/stopped/stop")
     world.settle()
@@ -80,6 +80,16 @@ def test_stops_and_failures_are_told_apart(world, support):
     assert "By guest" in support.read("servers/", "answer", q="halted")
     dud = support.read("servers/", "answer", q="dud")
     assert dud.startswith("Did not boot") and "/srv/images/broken is unreadable" in dud
+
+
+def test_calling_off_a_restart_does_not_change_who_ended_the_last_run(world, support):
+    server = world.create("db", spot=False, plan="large")
+    world.power_off(server)
+    for _ in range(2):
+        world.create(plan="large", settle=False)
+    assert world.owner.post("servers/db/start").json()["state"] == "pending"
+    world.owner.post("servers/db/stop")
+    assert "By guest" in support.read("servers/", "answer", q="db")
 
 
 def test_a_server_that_never_got_room_says_so(world, support):
@@ -94,11 +104,11 @@ def test_a_server_that_never_got_room_says_so(world, support):
 
 def test_search_takes_a_name_an_id_an_email_or_a_project(world, support):
     other = world.api("owner", "other")
-    first = world.create("web", pool="sim")
+    first = world.create("web", pool="sim", settle=False)
     world.owner.delete("servers/web")
     world.settle()
-    longer, second = world.create("web-2"), world.create("web")
-    theirs = world.create("my-web-cache", api=other)
+    longer, second = world.create("web-2", settle=False), world.create("web", settle=False)
+    theirs = world.create("my-web-cache", api=other, settle=False)
 
     assert support.found(" WEB ") == [second, first, longer]
     assert support.found("cache") == [theirs]
