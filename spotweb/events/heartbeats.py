@@ -14,7 +14,7 @@ from spotweb.events.models import Heartbeat, Job
 CLOCK = "clock"
 #: Written only to learn whether the database takes writes.
 PROBE = "probe"
-INTERVAL_SECONDS = 2
+INTERVAL_SECONDS = 3
 STALE = timedelta(seconds=10)
 #: A due job that nobody takes for this long means that the broker or the workers have stalled.
 STUCK = timedelta(seconds=15)

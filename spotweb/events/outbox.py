@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import IntegrityError, transaction
-from django.db.models import Min, QuerySet
+from django.db.models import Max, Min, Q, QuerySet
 
 from spotweb.core import bell, timebase
 from spotweb.core.database import brief
@@ -53,15 +53,23 @@ def enqueue(orders: Iterable[Order], *, delay: float = 0) -> None:
 def dispatch(queues: Collection[str], send: Callable[[int, str], None]) -> datetime | None:
     """Send the oldest due job of each idle channel to its queue. Returns when to look again."""
     now = timebase.now()
-    leases = dict(Job.objects.exclude(lease_until=None).values_list("id", "lease_until"))
-    if expired := [job_id for job_id, until in leases.items() if until and until <= now]:
-        _update(Job.objects.filter(id__among=expired, lease_until__lte=now), **UNHELD)
-
-    busy = Job.objects.exclude(lease_until=None).values("channel")
-    waiting = Job.objects.filter(queue__in=queues).exclude(channel__in=busy)
-    heads = dict(
-        waiting.filter(run_at__lte=now).values("channel", "queue").annotate(head=Min("id")).values_list("head", "queue")
+    channels = list(
+        Job.objects.values("channel", "queue")
+        .annotate(
+            head=Min("id", filter=Q(run_at__lte=now)),
+            upcoming=Min("run_at", filter=Q(run_at__gt=now)),
+            first_lease=Min("lease_until"),
+            last_lease=Max("lease_until"),
+        )
+        .values_list("channel", "queue", "head", "upcoming", "first_lease", "last_lease", named=True)
     )
+    if any(each.first_lease and each.first_lease <= now for each in channels):
+        _update(Job.objects.filter(lease_until__lte=now), **UNHELD)
+
+    busy = {each.channel for each in channels if each.last_lease and each.last_lease > now}
+    heads = {
+        each.head: each.queue for each in channels if each.head and each.queue in queues and each.channel not in busy
+    }
     if heads:
         # Still due: a worker may have run one since, and a lease on a job that nobody can claim blocks its channel.
         _update(Job.objects.filter(id__among=heads, lease_until=None, run_at__lte=now), lease_until=now + LEASE)
@@ -72,8 +80,8 @@ def dispatch(queues: Collection[str], send: Callable[[int, str], None]) -> datet
             give_back(list(heads)[position:])
             return now + RESEND
 
-    upcoming = Job.objects.filter(run_at__gt=now).order_by("run_at").values_list("run_at", flat=True).first()
-    moments = [upcoming, now + LEASE if heads else None, *leases.values()]
+    moments = [moment for each in channels for moment in (each.upcoming, each.first_lease, each.last_lease)]
+    moments.append(now + LEASE if heads else None)
     return min((moment for moment in moments if moment and moment > now), default=None)
 
 

@@ -32,7 +32,7 @@ STEPS = [
     Step(comeback.retry, 4, on_change=True),
     Step(waiting.place_again, 2),
     Step(hosts.flag_silent, 4),
-    Step(trail.write, 2),
+    Step(trail.write, 3),
     Step(waiting.expire_holds, 60),
     Step(deliveries.prune, 3600),
     Step(idempotency.prune, 3600),

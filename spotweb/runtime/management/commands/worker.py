@@ -1,4 +1,7 @@
+from importlib import import_module
 from typing import Any
+
+from django.conf import settings
 
 from spotweb.fleet import hosts
 from spotweb.runtime import preflight, processes, worker
@@ -10,4 +13,6 @@ class Command(SpotwebCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         preflight.warn_of_defaults()
+        # Mail needs the URLs, and loading them then would stall every job during the first notice.
+        import_module(settings.ROOT_URLCONF)
         processes.run_apart(worker.run, f"The worker is running on machine {hosts.this_machine()}.")
