@@ -28,23 +28,22 @@ RETRY_SECONDS = 0.25
 class Clock:
     def __init__(self, send: Callable[[int, str], None], only_queues: Collection[str] = ()) -> None:
         self._send, self._only_queues = send, set(only_queues)
+        self._outage = Outage(logger, "the clock's database")
         self._dispatch = Step(self._hand_out, heartbeats.INTERVAL_SECONDS)
         self._steps = [Step(self._beat, heartbeats.INTERVAL_SECONDS), *schedule.STEPS]
         #: When each step next runs, by the monotonic clock.
         self._next = dict.fromkeys([*self._steps, self._dispatch], 0.0)
 
     def run(self, stop: threading.Event) -> None:
-        outage = Outage(logger, "the clock's database")
         while not stop.is_set():
             try:
                 with closing(bell.listen()) as listener:
                     self._hear(set(Topic))  # whatever rang while nobody listened
                     while not stop.is_set():
                         self._turn(listener)
-                        outage.worked()
                         self._hear(listener.wait(min(self._next.values()) - time.monotonic()))
             except Exception as error:
-                outage.failed(error)
+                self._outage.failed(error)
                 connection.close()
                 stop.wait(RETRY_SECONDS)
         connection.close()
@@ -82,6 +81,7 @@ class Clock:
 
     def _beat(self) -> None:
         heartbeats.beat([heartbeats.CLOCK])
+        self._outage.worked()  # a turn that only read would prove nothing about a full disk
 
     def _hand_out(self) -> datetime | None:
         # Only to queues that have a worker, so that messages do not pile up in the broker.
