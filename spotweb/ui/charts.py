@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from math import ceil, floor, log10
+from typing import Any
 
 from django_stubs_ext import StrOrPromise
 
@@ -36,7 +37,7 @@ class Chart:
     ticks: list[str]
 
 
-def bars(title: StrOrPromise, labels: Sequence[str], series: Mapping[StrOrPromise, Sequence[Number]]) -> Chart:
+def bars(title: StrOrPromise, labels: Sequence[str], series: Mapping[Any, Sequence[Number]]) -> Chart:
     """One bar for each label, with up to four series stacked in it."""
     columns = list(zip(*series.values(), strict=True))
     top = _round_up(max((float(sum(column)) for column in columns), default=0))

@@ -12,6 +12,7 @@ from spotweb.groups.models import Group
 from spotweb.servers import limits
 from spotweb.servers.states import Policy
 from spotweb.ui.templatetags.ui import price
+from spotweb.web.forms import CODE, CreateForm, Lines, NotesForm
 
 
 class PlanField(forms.ModelChoiceField):
@@ -33,7 +34,7 @@ class SizeForm(forms.Form):
     size = forms.IntegerField(label=_("Size"), min_value=0, max_value=verbs.MAX_SIZE)
 
 
-class TemplateForm(forms.Form):
+class TemplateForm(NotesForm):
     plan = PlanField(Plan.objects.order_by("hourly_price", "name"), label=_("Plan"), empty_label=None)
     image = forms.ModelChoiceField(Image.objects.order_by("name"), label=_("Image"), empty_label=None)
     pool = PoolField(Pool.objects.all(), label=_("Preferred pool"), empty_label=None)
@@ -65,18 +66,14 @@ class TemplateForm(forms.Form):
             "Leave it empty to go on waiting."
         ),
     )
-    notes = forms.CharField(
-        label=_("Notes"), required=False, max_length=limits.NOTES, widget=forms.Textarea({"rows": 2})
-    )
-    ssh_keys = forms.CharField(
-        label=_("SSH public keys"), required=False, widget=forms.Textarea({"rows": 2}), help_text=_("One on each line.")
-    )
-    user_data = forms.CharField(
+    ssh_keys, clean_ssh_keys = CreateForm.declared_fields["ssh_keys"], CreateForm.clean_ssh_keys
+    user_data = Lines(
         label=_("User data"),
+        help_text=_("Handed to cloud-init. It is stored encrypted, and shown only on this form."),
         required=False,
         strip=False,
         max_length=limits.USER_DATA,
-        widget=forms.Textarea({"rows": 3, "class": "font-monospace"}),
+        widget=forms.Textarea({"rows": 5, **CODE}),
     )
 
     def __init__(self, data: Any, group: Group | None = None) -> None:
@@ -89,21 +86,12 @@ class TemplateForm(forms.Form):
             field.queryset = field.queryset.filter(Q(retired=False) | Q(name__in=in_use))
             field.to_field_name = "name"
 
-    def clean_ssh_keys(self) -> list[str]:
-        keys = [key for line in self.cleaned_data["ssh_keys"].splitlines() if (key := line.strip())]
-        if len(keys) > limits.SSH_KEYS:
-            raise forms.ValidationError(_("Give at most %(most)d keys.") % {"most": limits.SSH_KEYS})
-        for key in keys:
-            limits.validate_ssh_key(key)
-        return keys
-
     def template(self) -> verbs.Template:
         given, order = self.cleaned_data, self.pool_order
         spot = given["availability"] == "spot"
         others = sorted(given["pools"], key=lambda pool: order.index(pool.name) if pool.name in order else len(order))
         return {
-            **{key: given[key] for key in ("plan", "image", "fallback_seconds", "ssh_keys")},
-            **{key: given[key].replace("\r\n", "\n") for key in ("notes", "user_data")},
+            **{key: given[key] for key in ("plan", "image", "fallback_seconds", "notes", "ssh_keys", "user_data")},
             "pools": [given["pool"], *others],
             "spot": spot,
             "preemption": given["preemption"] if spot else None,

@@ -10,6 +10,6 @@ from spotweb.accounts.models import User
 def switch(request: HttpRequest) -> HttpResponse:
     """Kept in a cookie for the sign-in page, and on the user for their other browsers and their mail."""
     language = request.POST.get("language", "")
-    if language in dict(settings.LANGUAGES):
+    if request.user.is_authenticated and language in dict(settings.LANGUAGES):
         User.objects.filter(pk=request.user.pk).update(language=language)
     return i18n.set_language(request)

@@ -29,8 +29,10 @@ class ViewerMiddleware:
         return HttpResponseClientRedirect(response["Location"])
 
     def process_view(self, request: HttpRequest, *view: object) -> None:
+        if settings.SESSION_COOKIE_NAME not in request.COOKIES:
+            return
         try:
-            language = settings.SESSION_COOKIE_NAME in request.COOKIES and getattr(request.user, "language", "")
+            language = getattr(request.user, "language", "")
         except OperationalError:
             return  # the view meets the same failure if it needs the database, and answers in its own format
         if language:

@@ -1,5 +1,5 @@
 from django.contrib.auth.decorators import login_required
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from spotweb.web import (
     actions,
@@ -23,7 +23,7 @@ server = [
     path("notes", server_page.notes, name="server-notes"),
     *(path(action.value, actions.one, {"action": action}, name=f"server-{action}") for action in actions.VERBS),
 ]
-project = [
+project: list[URLPattern | URLResolver] = [
     path("", overview.overview, name="overview"),
     path("activity", overview.activity, name="activity"),
     path("servers", server_list.servers, name="servers"),

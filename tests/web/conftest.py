@@ -1,8 +1,14 @@
 import html
 import re
+from datetime import timedelta
 
 import pytest
 from django.utils.html import strip_tags
+
+from spotweb.accounts.access import PLATFORM
+from spotweb.accounts.models import Project
+from spotweb.fleet.models import Image, Plan, Pool
+from spotweb.reclaim import admission
 
 
 class Reader:
@@ -15,7 +21,7 @@ class Reader:
         return self.client.get(self._url(path), headers=headers)
 
     def post(self, path, data=None, **headers):
-        self.world.wait(0.001)  # ids sort by time
+        self.world.now += timedelta(milliseconds=1)  # ids sort by time
         return self.client.post(self._url(path), data or {}, headers=headers)
 
     def text(self, path, **headers):
@@ -35,9 +41,31 @@ class Reader:
         return path if path.startswith("/") else f"/p/acme/{path}"
 
 
+@pytest.fixture(autouse=True)
+def no_static_files(settings):
+    """Only the browser tests need them, and every new client would pay for listing them."""
+    settings.MIDDLEWARE = [name for name in settings.MIDDLEWARE if "servestatic" not in name]
+
+
 @pytest.fixture
 def reader(world):
     return lambda role, project="acme": Reader(world, role, project)
+
+
+@pytest.fixture
+def simulated(world):
+    """Makes that many running spot servers at once."""
+
+    def create(count):
+        choices = Plan.objects.get(name="small"), Image.objects.get(name="debian"), Pool.objects.get(name="sim")
+        world.now += timedelta(seconds=1)
+        ids = admission.create(
+            Project.objects.get(name="acme").pk, admission.Wish(*choices, spot=True), PLATFORM, count=count
+        )
+        world.settle()
+        return ids
+
+    return create
 
 
 @pytest.fixture

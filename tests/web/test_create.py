@@ -28,8 +28,8 @@ def test_the_page_shows_both_prices_the_room_left_and_the_timeline(world, owner)
     assert "Grace" not in strict and "It is deleted, with its disk" in strict and "Room for 8" in strict
 
 
-def test_the_page_shows_how_spot_servers_have_fared(world, owner):
-    ids = [world.create(pool="sim", settle=False) for _ in range(20)]
+def test_the_page_shows_how_spot_servers_have_fared(world, owner, simulated):
+    ids = simulated(20)
     world.wait(3600)
     world.reclaim(*ids[:5])
     page = owner.words(owner.post("servers/new/preview", CHOICES | {"pool": "sim"}))

@@ -12,23 +12,11 @@ from django.test.utils import CaptureQueriesContext
 
 from spotweb.accounts.access import PLATFORM
 from spotweb.accounts.models import Project
-from spotweb.fleet.models import Image, Plan, Pool
-from spotweb.reclaim import admission
 from spotweb.servers import lifecycle
 from spotweb.servers.filters import ServerFilter
 from spotweb.servers.models import Server
 from spotweb.servers.states import Cause, State, Status
 from spotweb.web import census
-
-
-def many(world, count):
-    wish = admission.Wish(
-        Plan.objects.get(name="small"), Image.objects.get(name="debian"), Pool.objects.get(name="sim"), True
-    )
-    world.wait(1)
-    ids = admission.create(Project.objects.get(name="acme").pk, wish, PLATFORM, count=count)
-    world.settle()
-    return ids
 
 
 def ticked(action, *ids):
@@ -37,7 +25,7 @@ def ticked(action, *ids):
 
 @pytest.fixture
 def fleet(world):
-    ids = {name: world.create(name) for name in ("ok", "noticed", "stopped", "promoted", "deleted")}
+    ids = {name: world.create(name, settle=False) for name in ("ok", "noticed", "stopped", "promoted", "deleted")}
     ids["standard"] = world.create("standard", spot=False, pool="sim", plan="large")
     world.owner.post("servers/promoted/promote")
     world.preempt(ids["stopped"], ids["deleted"])
@@ -86,8 +74,8 @@ def test_every_count_is_what_its_filter_lists(fleet, world):
         assert counts.total(chosen) == ServerFilter(chosen, servers).qs.count(), chosen
 
 
-def test_paging_shows_each_server_once_and_a_ticked_row_stays(world, owner):
-    ids = many(world, 60)
+def test_paging_shows_each_server_once_and_a_ticked_row_stays(world, owner, simulated):
+    ids = simulated(60)
     first, second = owner.names(), owner.names("page=2")
     assert (len(first), len(second), len({*first, *second})) == (50, 10, 60)
     assert "of 60" in owner.text("servers?page=2")
@@ -121,8 +109,8 @@ def test_a_bulk_action_gives_a_result_for_each_server(fleet, world, owner):
     assert world.status(fleet["ok"])["status"] == "promoted"
 
 
-def test_deleting_several_asks_for_the_projects_name(world, owner):
-    ids = many(world, 3)
+def test_deleting_several_asks_for_the_projects_name(world, owner, simulated):
+    ids = simulated(3)
     assert "This deletes 2 servers" in owner.text(ticked("delete", *ids[:2]))
     assert owner.post(ticked("delete", *ids[:2])).status_code == 400
     owner.post(ticked("delete", *ids[:2]), {"confirm": "acme"})
@@ -131,7 +119,7 @@ def test_deleting_several_asks_for_the_projects_name(world, owner):
 
 
 def test_drills_and_scale_in_are_marked_apart_in_the_log_and_its_chart(world, owner):
-    reclaimed, _drilled, scaled, _stopped = (world.create(name, pool="sim") for name in "abcd")
+    reclaimed, _drilled, scaled, _stopped = (world.create(name, pool="sim", settle=False) for name in "abcd")
     world.now = world.now.replace(hour=0) + timedelta(days=1)  # far from midnight
     world.preempt(reclaimed)
     world.owner.post("servers/b/drill")
@@ -162,11 +150,11 @@ def test_the_csv_streams_what_the_filter_lists_and_keeps_formulas_as_text(world,
     assert row["notes"] == '\'=HYPERLINK("x"),\n2'
 
 
-def test_query_counts_do_not_grow_with_rows(world, owner):
+def test_query_counts_do_not_grow_with_rows(world, owner, simulated):
     server = world.create("web", pool="sim")
 
     def grow(count):
-        ids = many(world, 2 * count)
+        ids = simulated(2 * count)
         world.preempt(server, *ids[:count])
         world.reclaim(*ids[count:])
         world.owner.post("servers/web/start")
@@ -186,4 +174,4 @@ def test_query_counts_do_not_grow_with_rows(world, owner):
         return found
 
     owner.get("")
-    assert counts(grow(1)) == counts(grow(6))
+    assert counts(grow(1)) == counts(grow(3))

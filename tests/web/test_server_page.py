@@ -1,3 +1,4 @@
+from spotweb.events.models import Event
 from spotweb.servers.models import Console, Run
 
 DIALOG = {"HX_Request": "true"}
@@ -61,7 +62,7 @@ def test_a_promotion_that_loses_the_race_says_when_the_notice_began(world, owner
 
 
 def test_the_buttons_are_the_apis_allowed_actions_and_the_others_say_why_not(world, owner):
-    ids = [world.create(spot=spot) for spot in (True, True, True, False)]
+    ids = [world.create(spot=spot, settle=False) for spot in (True, True, True, False)]
     world.preempt(ids[0])
     world.reclaim(ids[1])
     for server in ids:
@@ -73,16 +74,16 @@ def test_the_buttons_are_the_apis_allowed_actions_and_the_others_say_why_not(wor
 
 def test_whatever_would_delete_asks_for_the_name(world, owner):
     for action, noticed in [("delete", False), ("drill", False), ("stop", True), ("release", True)]:
-        server = world.create(action, preemption="delete")
+        server = world.create(action, preemption="delete", settle=False)
         if noticed:
             world.reclaim(server)
-        before = world.history(server)
+        before = Event.objects.count()
         assert f"Type {action} to confirm" in owner.text(f"servers/{server}/{action}")
         for data in ({}, {"confirm": "another"}, {"confirm": "\0"}):
             assert owner.post(f"servers/{server}/{action}", data).status_code == 400
-        assert world.history(server) == before
+        assert Event.objects.count() == before
         assert owner.post(f"servers/{server}/{action}", {"confirm": action}).status_code == 302
-        assert world.history(server) != before
+        assert Event.objects.count() > before
 
 
 def test_a_policy_changed_under_notice_applies_next_time(world, owner):

@@ -18,7 +18,7 @@ MANAGING = {"invite", "change-role", "remove-member", "withdraw", "tokens", "new
 @pytest.fixture
 def paths(world):
     """Each URL name under a project, with a path to something real in `acme`."""
-    server = world.create("web")
+    server = world.create("web", settle=False)
     invitations.invite(Project.objects.get(name="acme"), "new@example.com", "member", PLATFORM)
     member = Membership.objects.get(user=world.user("member")).pk
     numbers = {"run": 1, "withdraw": Invitation.objects.get().pk, "revoke-token": Token.objects.get(kind="project").pk}

@@ -114,7 +114,7 @@ def driver_label(label: str) -> str:
 
 def _now(context: Context) -> datetime:
     """Read once for each page, since on PostgreSQL it is a query."""
-    kept = context.render_context.dicts[0]
+    kept: dict[str, Any] = context.render_context.dicts[0]
     if "now" not in kept:
         kept["now"] = timebase.now()
     return kept["now"]

@@ -6,6 +6,7 @@ from django import template
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from spotweb.accounts.access import Access, Right
 from spotweb.accounts.models import Project
@@ -31,7 +32,7 @@ SECTIONS = [
 
 @register.simple_tag
 def sections(request: ProjectRequest) -> list[list[dict[str, Any]]]:
-    def link(name: str, label: str, symbol: str) -> dict[str, Any]:
+    def link(name: str, label: StrOrPromise, symbol: str) -> dict[str, Any]:
         url = reverse(name, args=[request.project.name])
         current = request.path == url or (name != "overview" and request.path.startswith(url))
         return {"url": url, "label": label, "symbol": symbol, "current": current}
