@@ -10,7 +10,7 @@
 import uuid
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import IntegrityError, transaction
 from django.db.models import Max, Min, Q, QuerySet
@@ -53,7 +53,7 @@ def enqueue(orders: Iterable[Order], *, delay: float = 0) -> None:
 def dispatch(queues: Collection[str], send: Callable[[int, str], None]) -> datetime | None:
     """Send the oldest due job of each idle channel to its queue. Returns when to look again."""
     now = timebase.now()
-    channels = list(
+    channels: list[Any] = list(
         Job.objects.values("channel", "queue")
         .annotate(
             head=Min("id", filter=Q(run_at__lte=now)),

@@ -82,8 +82,9 @@ class InProcessTransport(memory.Transport):
     """Kombu's memory transport, woken by each message instead of polling for it."""
 
     Channel = _InProcessChannel
+    cycle: Any
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **kwargs: Any) -> None:
         with _arrival:
             if not _arrival.wait_for(self._deliver_one, timeout):
                 raise TimeoutError

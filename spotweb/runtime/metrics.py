@@ -111,7 +111,7 @@ def _hosts(now: datetime) -> Iterator[Family]:
         for part, size in (parts | {"free": free}).items():
             for resource, amount in size._asdict().items():
                 sums[load.host.pool.name, resource, part] += max(0, amount)
-    rows = [(*labels, amount) for labels, amount in sums.items()]
+    rows: list[tuple[Any, ...]] = [(*labels, amount) for labels, amount in sums.items()]
     yield _by("capacity", "Each pool's vCPUs, MiB and GPUs", ["pool", "resource", "part"], rows)
     rows = [(host.pool.name, host.name, bool(host.unreachable)) for host in hosts]
     yield _by("host_unreachable", "1 if the host does not answer", ["pool", "host"], rows)

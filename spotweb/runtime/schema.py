@@ -18,7 +18,8 @@ def _create() -> None:
     """The tables as they are today, which takes a tenth as long as replaying how they came to be."""
     migrations, applied = MigrationLoader(None).disk_migrations or {}, MigrationRecorder.Migration
     with connection.schema_editor() as editor:
-        for model in [applied, *apps.get_models()]:
+        editor.create_model(applied)
+        for model in apps.get_models():
             if model._meta.managed and not model._meta.proxy:
                 editor.create_model(model)
         call_command("createcachetable", verbosity=0)

@@ -33,7 +33,7 @@ class Command(SpotwebCommand):
         if role and not project:
             raise CommandError("--role needs --project.")
         password = sys.stdin.readline().rstrip("\r\n") if options["password_stdin"] else None
-        checks = [("email", email, validate_email), ("--project", project, validate_label)]
+        checks: list[Any] = [("email", email, validate_email), ("--project", project, validate_label)]
         for what, value, validate in [*checks, ("password", password, validate_password)]:
             try:
                 if value is not None:
