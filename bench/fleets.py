@@ -1,6 +1,7 @@
 """How fast groups scale and statements add up. Run with `python -m bench.fleets`.
 
 Everything is timed from outside, over HTTP, against `spotweb up` with simulated hosts. Figures are medians.
+In brackets is the CPU time of spotweb's process, which leaves out PostgreSQL's and depends less on other load.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import time
 from collections import defaultdict
 
 import httpx
+import psutil
 
 from bench.seed import inside, seeded
 from tests.harness.services import until
@@ -20,13 +22,21 @@ MEMBERS, SPANS = 1000, 100_000
 class Stopwatch:
     def __init__(self):
         self.seconds = defaultdict(lambda: defaultdict(list))
-        self.database = ""
+        self.database, self.process = "", None
 
     def time(self, name, request, done=lambda: True):
-        start = time.perf_counter()
+        start, cpu = time.perf_counter(), self.cpu()
         request().raise_for_status()
         until(done, 60, name)
-        self.seconds[name][self.database].append(time.perf_counter() - start)
+        self.seconds[name][self.database].append((time.perf_counter() - start, self.cpu() - cpu))
+
+    def cpu(self):
+        return sum(self.process.cpu_times()[:2])
+
+
+def cell(rounds):
+    wall, cpu = map(statistics.median, zip(*rounds, strict=True))
+    return f"{wall:.3f} ({cpu:.2f})"
 
 
 def signed_in(site, email):
@@ -86,7 +96,7 @@ def main():
     for watch.database in options.databases:
         with seeded(watch.database, servers=options.servers, events=options.events) as (site, tokens):
             few, many = inside(site, "bench.fleets_data", SPANS).split()
-            site.serve("up")
+            watch.process = psutil.Process(site.serve("up").pid)
             api = site.api(tokens["owner"])
             browser, staff = signed_in(site, "owner@example.com"), signed_in(site, "support@example.com")
             for number in range(options.rounds):
@@ -97,7 +107,7 @@ def main():
             drill(watch, api)
     print(f"| Seconds until | {' | '.join(options.databases)} |\n|{' --- |' * (1 + len(options.databases))}")
     for name, by_database in watch.seconds.items():
-        print(f"| {name} | {' | '.join(f'{statistics.median(each):.3f}' for each in by_database.values())} |")
+        print(f"| {name} | {' | '.join(map(cell, by_database.values()))} |")
 
 
 if __name__ == "__main__":

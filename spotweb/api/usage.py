@@ -175,8 +175,9 @@ class Usage(ViewSet):
     @action(detail=False)
     def csv(self, request: Request) -> HttpResponse:
         """The whole statement, with one row for each server, class and price."""
-        project = Project.objects.filter(id=self.access.project_id).first()
-        return export.download(self.statement, project.name if project else export.EVERY_PROJECT)
+        project_id = self.access.project_id
+        scope = Project.objects.get(id=project_id).name if project_id else export.EVERY_PROJECT
+        return export.download(self.statement, scope)
 
     @cached_property
     def asked(self) -> dict[str, Any]:

@@ -69,7 +69,9 @@ class ReturningAdmin(ReadOnlyAdmin):
     list_display = ("name", "project", "host", "plan", "since", "next_try", "falls_back")
     lookups = ("project", "host")
     search_fields = ("name", "=id", "host__name")
-    ordering = ("host", *comeback.ORDER)
+
+    def get_ordering(self, request: HttpRequest) -> Any:
+        return "host", *comeback.ORDER
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Returning]:
         return Returning.objects.filter(restart_at__isnull=False).select_related("run", "project", "host", "plan")

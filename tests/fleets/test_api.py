@@ -1,10 +1,12 @@
 """Who may call what, bad input, and the cost of a request."""
 
+from datetime import timedelta
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from spotweb.groups import verbs
+from spotweb.groups import scaling, verbs
 from spotweb.groups.models import Group
 from tests.fleets.fleet import SPOT
 from tests.harness.world import Api
@@ -106,23 +108,22 @@ def test_a_template_can_be_sent_back_as_it_was_shown(world, fleet, kind):
 
 def test_queries_do_not_grow_with_rows(world, fleet):
     def cost(size, name):
-        counts = []
-        for call in (
-            lambda: fleet.create(size, name, pool="sim"),
-            lambda: world.wait(60),
-            lambda: [world.owner.get(path) for path in READS],
-            lambda: world.owner.post(f"groups/{name}/drill", {"share": 0.5, "delete": True}),
-            lambda: world.owner.delete(f"groups/{name}") if name != "web" else None,
-        ):
-            with CaptureQueriesContext(connection) as queries:
-                call()
-            counts.append(len(queries))
+        world.owner.post("groups", NEW | {"name": name, "size": size, "template": SPOT | {"pool": "sim"}})
+        with CaptureQueriesContext(connection) as filling:
+            scaling.reconcile()
+        count = len(filling)
+        world.settle()
+        world.now += timedelta(seconds=30)
+        with CaptureQueriesContext(connection) as asking:
+            assert {world.owner.get(path).status_code for path in READS} == {200}
+            assert world.owner.post(f"groups/{name}/drill", {"share": 0.5, "delete": True}).status_code == 202
+            assert world.owner.delete(f"groups/{name}").status_code == 202
+        counts = count, len(asking)
         world.settle()
         return counts
 
-    cost(2, "web")
-    few, many = cost(2, "few"), cost(20, "many")
-    assert many[2:] == few[2:] and many[0] <= few[0] + 2
+    fleet.create(1, pool="sim")
+    assert cost(2, "few") == cost(20, "many")
 
 
 def test_the_schema_describes_every_path(world):

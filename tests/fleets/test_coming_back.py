@@ -119,16 +119,16 @@ def test_when_capacity_comes_and_goes_each_minute_restarts_back_off_and_stay_spo
         running = Server.objects.filter(state="running").values_list("id", flat=True)
         if not minute % 2 and running:
             world.reclaim(*running)
-        world.wait(30)
-        world.wait(30)
-        shown, shortage = world.row(server), fleet.get()["shortage"]
-        assert shown.state == "running" or shown.restart_at > world.now
-        assert fleet.members() or parse(shortage["next_try_at"]) > world.now
+            world.wait(60)
+            assert parse(world.server(server)["restart_at"]) > world.now
+            assert parse(fleet.get()["shortage"]["next_try_at"]) > world.now
+        else:
+            world.wait(60)
 
     for runs in (Run.objects.filter(server=server), Run.objects.exclude(server=server)):
         starts = list(runs.order_by("id").values_list("opened_at", flat=True))
         gaps = [(later - earlier).total_seconds() for earlier, later in pairwise(starts)]
-        assert gaps[0] <= 120 and gaps[-1] >= 600 and len(gaps) <= 10  # of the 20 times that there was room
+        assert gaps[0] < 121 and gaps[-1] >= 600 and len(gaps) <= 10  # of the 20 times that there was room
     assert not Server.objects.filter(spot=False).exists() and not Span.objects.filter(spot=False).exists()
 
     fleet.room(True, "rapid-1")

@@ -5,8 +5,9 @@ from django.core.cache import caches
 
 from spotweb.accounts.models import Project
 from spotweb.drivers.base import Power
+from spotweb.events.models import Event
 from spotweb.fleet.models import Plan
-from spotweb.groups import comeback, scaling
+from spotweb.groups import comeback, news, scaling
 from spotweb.groups.models import Group
 from spotweb.servers.models import Server
 from tests.fleets.fleet import SPOT
@@ -236,11 +237,11 @@ def test_a_group_that_raises_holds_up_no_other(world, fleet):
 
 def test_news_of_a_member_is_found_behind_any_number_of_other_events(world, fleet):
     fleet.create(1)
-    Project.objects.update(spot_quota=1000)
     [victim] = fleet.members()
-    world.owner.post("groups", {"name": "crowd", "size": 300, "template": SPOT | {"pool": "sim"}})
+    noise = {"type": "project.updated", "at": world.now, "actor": "platform"}
+    Event.objects.bulk_create(Event(**noise) for _ in range(news.LOT + 1))
     world.reclaim(victim)
-    assert (len(fleet.members("crowd")), len(fleet.members())) == (300, 1)
+    assert len(fleet.members()) == 1
 
 
 def test_settled_groups_cost_the_clock_two_queries(world, fleet, django_assert_num_queries):

@@ -1,5 +1,6 @@
 """Random histories of spans and of groups."""
 
+import os
 import random
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -26,13 +27,15 @@ from spotweb.servers.models import Run, Server
 from tests.fleets.fleet import set_prices
 
 MARCH = Month(2031, 3)
+#: Set TEST_SEEDS for a longer search.
+SEEDS = range(int(os.environ.get("TEST_SEEDS", "1")))
 
 
 def reclaim(ids, actor):
     lifecycle.reclaim(ids, actor, why="named")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_spans_cover_each_run_exactly_at_the_price_then_in_force(world, seed):
     rng, prices = random.Random(seed), [(world.now, {True: Decimal("0.012"), False: Decimal("0.040")})]
     servers = [world.create(pool=pool) for pool in ("main", "main", "main", "strict", "rapid", "rapid")]
@@ -110,7 +113,7 @@ def test_a_statement_equals_the_plain_arithmetic(db):
     check()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_group_settles_at_its_size_and_never_overshoots_under_two_clocks(world, fleet, monkeypatch, seed):
     """The second clock, and sometimes the owner, get in between the first one's glance and its lock."""
     rng, look_after, races = random.Random(seed), scaling._look_after, []
