@@ -1,6 +1,7 @@
 """The ASGI application: sends each request its way, and runs what the ways share."""
 
 import asyncio
+import logging
 import re
 import resource
 import threading
@@ -22,6 +23,8 @@ from spotweb.lane.streams import Streams
 from spotweb.lane.waiting import Look, outwait
 from spotweb.wire.metadata import Answerer
 from spotweb.wire.sequels import Pause, Stream
+
+logger = logging.getLogger(__name__)
 
 STATUS_PATH = re.compile(r"/api/v2/servers/([^/]+)/spot-status/?")
 #: The part of the process's open files that held requests may take. The rest is for those that do not wait.
@@ -51,6 +54,9 @@ class Lane:
             await exchange.reply(*refused(refusal))
         except Gone:
             pass
+        except Exception:
+            logger.exception("%s %r failed", scope["method"], scope["path"])
+            raise
         return None
 
     async def _through_django(self, exchange: Exchange) -> None:
@@ -80,7 +86,7 @@ class Lane:
         self._streams, self._gate = Streams(slow, holds), Gate(self._django, quick)
 
         stop, soon = threading.Event(), asyncio.get_running_loop().call_soon_threadsafe
-        callbacks = partial(soon, holds.wake), partial(soon, holds.wake_all)
+        callbacks = (lambda subjects: soon(holds.wake, subjects)), (lambda: soon(holds.wake_all))
         threading.Thread(target=changes.follow, args=[stop, *callbacks], name="changes", daemon=True).start()
         chores = asyncio.gather(holds.check_grants(), notes.keep_writing())
         try:

@@ -1,7 +1,7 @@
 """`spot-status` for callers with a token: nearly all the requests that a site gets."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import orjson
 from django.http import QueryDict
@@ -35,15 +35,15 @@ class Polls:
 
     async def serve(self, exchange: Exchange, poll: Poll, wait: Wait) -> None:
         seen = self._look(poll, wait, await self._new.ask(poll))
-        if seen.pause:
-
-            async def look() -> Look:
-                return self._look(poll, wait, await self._woken.ask(poll))
-
-            seen = await outwait(self._holds, exchange, seen.pause, look)
+        if pause := seen.pause:
+            del seen  # or each held request would keep a reply that is never sent
+            seen = await outwait(self._holds, exchange, pause, partial(self._look_again, poll, wait))
         await exchange.reply(*seen.reply)
         if seen.sighting:
             self._notes.seen(seen.sighting)
+
+    async def _look_again(self, poll: Poll, wait: Wait) -> Look:
+        return self._look(poll, wait, await self._woken.ask(poll))
 
     def _look(self, poll: Poll, wait: Wait, answer: Answer) -> Look:
         if isinstance(answer, Refusal):

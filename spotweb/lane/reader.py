@@ -17,7 +17,8 @@ from spotweb.core.refusals import Unavailable
 
 logger = logging.getLogger(__name__)
 
-Question, Answer = TypeVar("Question"), TypeVar("Answer")
+Question = TypeVar("Question")
+Answer = TypeVar("Answer")
 
 ANSWER_SECONDS = 5
 BATCH = 500
@@ -81,6 +82,7 @@ class Batches(Generic[Question, Answer]):
 
     async def _drain(self) -> None:
         while self._waiting:
+            await self._gather()
             batch, self._waiting = self._waiting[:BATCH], self._waiting[BATCH:]
             answers: Sequence[Answer | Unavailable]
             try:
@@ -95,3 +97,11 @@ class Batches(Generic[Question, Answer]):
                 if not future.cancelled():
                     future.set_result(answer)
         self._draining = None
+
+    async def _gather(self) -> None:
+        """Take in the requests that have already arrived: a batch costs as much as dozens of its questions."""
+        count = 0
+        while count < len(self._waiting) < BATCH:
+            count = len(self._waiting)
+            await asyncio.sleep(0)  # a request takes two turns of the loop to get here
+            await asyncio.sleep(0)

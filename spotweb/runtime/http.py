@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import uvloop
 from django.conf import settings
@@ -49,11 +50,14 @@ def serve(address: str, port: int, stop: threading.Event) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, MAX_CONNECTIONS + 1024), most))
     application = import_string("spotweb.asgi.application")
     gc.freeze()  # otherwise each full collection walks all of Django, and stalls every request
+    gc.set_threshold(10_000)  # by default, the requests in flight are enough to set off a collection
     sys.setswitchinterval(0.001)  # a poll needs the interpreter several times, and would wait 5 ms for each
     uvloop.run(listen(application, address, port, stop))
 
 
 class _Server(Server):
+    _shd: Any
+
     def _init_shared_socket(self) -> None:
         """Granian has no options for these. Connections inherit them from the listening socket."""
         self._shd = SocketSpec(self.bind_addr, self.bind_port, self.backlog).build()

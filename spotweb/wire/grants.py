@@ -61,7 +61,7 @@ def standing(grants: Sequence[Grant]) -> list[bool]:
         return (
             user == access.user_id
             and users.get(user) == (grant.password, access.staff_role)
-            and roles.get((user, access.project_id), "") == access.role
+            and roles.get((user, access.project_id or 0), "") == access.role
         )
 
     return [stands(grant) for grant in grants]

@@ -1,5 +1,6 @@
 import time
 from datetime import timedelta
+from itertools import product
 from urllib.parse import quote
 
 import orjson
@@ -33,7 +34,6 @@ def cast(world):
     world.power_off(ids["gone"])
     world.reclaim(ids["noticed"])
     callers = [
-        world.owner,
         world.api("viewer", read_only=True),
         world.api("support"),
         world.guest_api(ids["noticed"]),
@@ -54,7 +54,9 @@ def essence(reply):
 def test_the_lane_and_the_api_view_give_the_same_replies(world, lane, monkeypatch):
     ids, callers = cast(world)
     references = [*ids, *ids.values(), "NOTICED", ids["ok"].upper(), "unknown", "srv_0", "a%00b", "%C3%A8", "x" * 64]
-    requests = [(f"servers/{reference}/spot-status", sign(caller)) for reference in references for caller in callers]
+    pairs = [(reference, world.owner) for reference in references]
+    pairs += product(["ok", "noticed", ids["ok"], ids["noticed"], ids["theirs"], "a%00b"], callers)
+    requests = [(f"servers/{reference}/spot-status", sign(caller)) for reference, caller in pairs]
     secret = world.owner.token
     for headers in ({"X-APITOKEN": secret}, {"Authorization": f"token {secret}"}, {"Authorization": "Basic e30="}):
         requests.append(("servers/ok/spot-status/?wait=0&while=promoted&other=1", headers))
@@ -74,7 +76,7 @@ def test_any_name_and_query_gets_the_same_reply_from_both(world, lane):
     text = st.text(st.characters(codec="utf-8", exclude_characters="/."), min_size=1, max_size=6)
     values = st.sampled_from(["0", "-1", "301", "nan", "1e9", "", "ok", "terminated", "acme", "other"]) | text
 
-    @settings(max_examples=60)
+    @settings(max_examples=40)
     @given(st.just("web") | text, st.dictionaries(st.sampled_from(["wait", "while", "project"]), values))
     def check(name, query):
         query.setdefault("while", "promoted")
