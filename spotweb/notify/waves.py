@@ -8,7 +8,7 @@ from django.db.models import F, Max, Min
 from django.utils.translation import gettext as _
 
 from spotweb.accounts.access import Actor
-from spotweb.accounts.models import Membership, Role
+from spotweb.accounts.models import Membership, Role, User
 from spotweb.core import sql, timebase
 from spotweb.core.database import exclusive
 from spotweb.core.refusals import Refusal
@@ -55,7 +55,7 @@ def _write(run_ids: Collection[int]) -> None:
     )
     for membership in memberships.select_related("user"):
         members[membership.project_id].append(membership)
-    runs_of = defaultdict(list)
+    runs_of: dict[User, list[int]] = defaultdict(list)
     for (project, creator), runs in groups.items():
         for membership in members[project]:
             if membership.role == Role.OWNER or membership.user_id == creator:

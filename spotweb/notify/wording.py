@@ -59,20 +59,28 @@ def notice(letter: Letter) -> dict[str, Any]:
 
 def _subject(name: str, count: int, warned: Run | None, *, gone: bool) -> str:
     if warned:
-        text = ngettext(
-            "%(name)s is being reclaimed at %(time)s", "%(count)d servers are being reclaimed from %(time)s", count
+        one = _("%(name)s is being reclaimed at %(time)s")
+        many = ngettext(
+            "%(count)d server is being reclaimed from %(time)s",
+            "%(count)d servers are being reclaimed from %(time)s",
+            count,
         )
     elif gone:
-        text = ngettext(
-            "%(name)s was reclaimed and is already gone", "%(count)d servers were reclaimed and are already gone", count
+        one = _("%(name)s was reclaimed and is already gone")
+        many = ngettext(
+            "%(count)d server was reclaimed and is already gone",
+            "%(count)d servers were reclaimed and are already gone",
+            count,
         )
     else:
-        text = ngettext(
-            "%(name)s was reclaimed and is shutting down",
+        one = _("%(name)s was reclaimed and is shutting down")
+        many = ngettext(
+            "%(count)d server was reclaimed and is shutting down",
             "%(count)d servers were reclaimed and are shutting down",
             count,
         )
-    return text % {"name": name, "count": count, "time": warned and f"{warned.terminate_at:%H:%M:%S} UTC"}
+    words = {"name": name, "count": count, "time": warned and f"{warned.terminate_at:%H:%M:%S} UTC"}
+    return (one if count == 1 else many) % words
 
 
 def _fate(run: Run, now: datetime) -> Fate:

@@ -79,11 +79,11 @@ class OfProject(admin.SimpleListFilter):
     title, parameter_name = _("project"), "project"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(str(project.pk), project.name) for project in Project.objects.filter(id=self.value())]
+        return [(str(project.pk), project.name) for project in Project.objects.filter(id=self.value() or 0)]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> QuerySet[Delivery]:
         # With a join, SQLite would sort all of the project's deliveries to show the newest.
-        webhooks = Webhook.objects.filter(project=self.value()).values_list("id", flat=True)
+        webhooks = Webhook.objects.filter(project__id=self.value() or 0).values_list("id", flat=True)
         return queryset.filter(webhook__in=list(webhooks))
 
     def has_output(self) -> bool:

@@ -23,7 +23,7 @@ from spotweb.webhooks.models import Answered
 Problem = Answered.Problem
 
 DNS_SECONDS, CONNECT_SECONDS, ANSWER_SECONDS = 5, 4, 10
-START_SECONDS, PACE_SECONDS = 1, 0.005
+START_SECONDS, PACE_SECONDS = 2, 0.005
 IN_FLIGHT = 16
 #: How much of an answer is read at all, and how much of its body is kept.
 WIRE_BYTES, REPLY_BYTES = 32 * 1024, 1024

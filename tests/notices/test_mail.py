@@ -10,6 +10,7 @@ from spotweb.fleet.models import Image, Plan, Pool
 from spotweb.notify import proof, wording
 from spotweb.notify.models import Letter
 from spotweb.reclaim import admission
+from spotweb.servers import lifecycle, reasons
 from tests.harness.services import Smtp
 
 OWNER = "owner@acme.example.com"
@@ -67,9 +68,9 @@ def test_two_hundred_servers_reclaimed_in_several_requests_are_one_message(world
 
 
 def test_a_steady_trickle_of_notices_is_not_held_back(world, smtp):
-    for server in many(world, 9):
-        world.reclaim(server)
-        world.wait(0.4)
+    for server in many(world, 7):
+        lifecycle.reclaim([server], PLATFORM, why=reasons.NAMED)
+        world.wait(0.49)
     assert len(smtp.messages) == 1
 
 

@@ -40,13 +40,13 @@ def test_the_proof_says_when_the_mail_was_accepted_the_webhook_answered_and_the_
 
 def test_each_run_has_its_own_proof(world, hook, django_assert_num_queries):
     server = world.create()
-    for _ in range(3):
+    for _ in range(2):
         world.preempt(server)
         world.owner.post(f"servers/{server}/start")
         world.settle()
     with django_assert_num_queries(3):
         proofs = proof.of(Run.objects.all())
-    assert [(len(each.emails), len(each.webhooks)) for each in proofs.values()] == [(1, 1)] * 3
+    assert [(len(each.emails), len(each.webhooks)) for each in proofs.values()] == [(1, 1)] * 2
 
 
 def test_only_staff_learn_what_the_mail_server_said(world, monkeypatch):

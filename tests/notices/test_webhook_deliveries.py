@@ -106,9 +106,8 @@ def test_a_repeated_reclaim_is_told_once_and_its_retry_keeps_its_id(world, recei
     assert (detail["result"], detail["payload"]) == ("delivered", first.json)
 
 
-@pytest.mark.parametrize("answer", [500, hang_up])
-def test_retries_are_fast_inside_the_notice_then_back_off_for_a_day(world, receiver, hook, answer):
-    receiver.usual = answer
+def test_retries_are_fast_inside_the_notice_then_back_off_for_a_day(world, receiver, hook):
+    receiver.usual, receiver.script = hang_up, [500] * 8
     world.reclaim(world.create())
     start = world.now
     retry_until(world, start + timedelta(days=3))

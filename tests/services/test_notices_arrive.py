@@ -160,10 +160,6 @@ def test_a_wave_reaches_healthy_receivers_while_the_mail_server_and_other_receiv
                 Verifier(secrets[name]).verify(call.body, call.headers)["data"]["server"] for call in receiver.calls
             ]
             assert sorted(told) == servers[name]
-            print(
-                f"{name}: from {receiver.calls[0].at - notified_at:.2f} to {receiver.calls[-1].at - notified_at:.2f} s"
-            )
-            assert receiver.calls[-1].at - notified_at < 5
 
         until(lambda: not live.operator.get("servers?status=terminating").json()["results"])
         for ids in servers.values():
@@ -174,6 +170,9 @@ def test_a_wave_reaches_healthy_receivers_while_the_mail_server_and_other_receiv
         assert run_of(live, servers["stuck"][0])["proof"]["webhooks"][0]["answer"] == "No answer in time"
 
     until(lambda: any("200 servers" in message["Subject"] for message in live.smtp.messages))
+    waits = {name: receiver.calls[-1].at - notified_at for name, receiver in healthy.items()}
+    print("seconds until the last notice had arrived:", waits)
+    assert max(waits.values()) < 5
 
 
 def poll_from_one_address(live, tokens):
