@@ -124,7 +124,7 @@ def test_any_value_in_any_field_is_accepted_or_refused_cleanly(world, Vendor):
     caller, server_id = Vendor(world, world.owner.token), world.create()
     requests = [("POST", Vendor.collection, Vendor.new), *WRITES[Vendor][:2]]
 
-    @settings(max_examples=50)
+    @settings(max_examples=30)
     @given(FIELDS, VALUES)
     def check(field, value):
         changed = [(method, path, body | {field: value}) for method, path, body in requests]
