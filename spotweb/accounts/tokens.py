@@ -3,8 +3,10 @@
 import hashlib
 import secrets
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from datetime import datetime, timedelta
 
+from django.db import OperationalError
 from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -123,4 +125,5 @@ def note_use(digests: Collection[str]) -> None:
     # Read first: on SQLite even an update that matches nothing waits for the write lock.
     uses = _LAST_USE.rows(digests)
     if stale := [token for token, at in uses if not at or compiled.moment(at) <= now - LAST_USE_PRECISION]:
-        Token.objects.filter(id__among=stale).update(last_used_at=now)
+        with suppress(OperationalError):  # on a full disk, reads can still be answered
+            Token.objects.filter(id__among=stale).update(last_used_at=now)
