@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
@@ -76,7 +76,9 @@ def create(request: ProjectRequest) -> HttpResponse:
 
 @owners_page
 def detail(request: ProjectRequest, name: str) -> HttpResponse:
-    webhook, only_failing = _find(request, name), "failing" in request.GET
+    webhook, only_failing = verbs.find(request.access.scope(Webhook.objects.all()), name), "failing" in request.GET
+    if webhook.state == Webhook.State.DELETED:  # an open page refreshes on that very event
+        return redirect("webhooks", request.project.name)
     rows = webhook.deliveries.prefetch_related("event").order_by("-id")
     context = {
         "webhook": webhook,

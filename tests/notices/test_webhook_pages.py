@@ -43,6 +43,7 @@ def test_an_owner_adds_tests_edits_and_deletes_a_webhook(world, receiver):
     assert list(Webhook.objects.values_list("state", "events")) == [("disabled", ["spot.notice"])]
     assert owner.post(f"{path}/test").status_code == 409
     assert "No webhooks yet" in owner.post(f"{path}/delete", follow=True).text
+    assert owner.get(path).url == "/p/acme/webhooks"
 
 
 def test_saving_the_form_keeps_types_that_were_picked_by_the_api(world, hook):
