@@ -184,6 +184,17 @@ def test_a_group_falls_back_to_standard_only_after_its_wait(world, fleet):
     assert fleet.get()["status"] == "ready"
 
 
+def test_standard_members_take_free_room_in_any_pool_and_then_evict_a_few_in_each_turn(world, fleet):
+    fleet.create(8, "victims")
+    template = {"plan": "small", "image": "debian", "pools": ["main", "strict"]}
+    world.owner.post("groups", {"name": "web", "size": 15, "template": template})
+    progress = []
+    for _ in range(3):
+        scaling.reconcile()
+        progress.append((len(fleet.members()), len(fleet.events("spot.notice"))))
+    assert progress == [(8, 0), (13, 5), (15, 7)]
+
+
 def test_falling_back_never_evicts_the_groups_own_members(world, fleet):
     members = fleet.create(3, plan="large", policy={"fallback_seconds": 0})
     world.wait(60)
