@@ -64,4 +64,4 @@ def revoke(request: ProjectRequest, number: int) -> HttpResponse:
 
 def _own(request: ProjectRequest) -> QuerySet[Token]:
     """Through the memberships, since the project's other tokens are its guests', two for each server."""
-    return Token.objects.filter(membership__project=request.project)
+    return Token.objects.filter(membership__among=list(request.project.memberships.values_list("id", flat=True)))

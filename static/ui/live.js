@@ -48,7 +48,11 @@ async function fetchPage() {
   const reply = await fetch(address, { headers, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) });
   const answeredAt = Date.now();
   // Signed out, or no longer allowed here: that is for the whole page to say.
-  if (reply.type === "opaqueredirect" || [403, 404].includes(reply.status)) return location.replace(address);
+  if (reply.type === "opaqueredirect" || [403, 404].includes(reply.status)) {
+    // A dialog that has just deleted this page's subject knows better where to go.
+    if (!document.querySelector(".htmx-request")) location.replace(address);
+    return;
+  }
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (reply.status >= 500) throw new Error(reply.statusText);
   if (answeredAt - askedAt < PROMPT_MS) setClock(page.getElementById("live").dataset.now, answeredAt);

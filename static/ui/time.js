@@ -54,7 +54,8 @@ export function showTimes(root) {
 export function tick() {
   count(document);
   const ends = [...document.querySelectorAll("[data-in-title]")].map((clock) => Date.parse(clock.dataset.until));
-  const whose = document.querySelector("[data-title-name]:has(+ * [data-in-title])")?.textContent ?? "";
-  const shown = ends.length ? `${`${remaining(Math.min(...ends))} ${whose}`.trim()} · ${title}` : title;
+  const name = document.querySelector("[data-title-name]:has(+ * [data-in-title])")?.textContent;
+  const whose = name && !title.startsWith(`${name} `) ? ` ${name}` : "";
+  const shown = ends.length ? `${remaining(Math.min(...ends))}${whose} · ${title}` : title;
   if (document.title !== shown) document.title = shown;
 }
