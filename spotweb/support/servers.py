@@ -106,7 +106,8 @@ class Notice(admin.SimpleListFilter):
             "running": Run.objects.live().filter(status=Status.TERMINATING),
             "overdue": Run.objects.overdue(timebase.now()),
         }.get(self.value() or "")
-        return queryset if runs is None else queryset.filter(run__in=runs.values("id"))
+        # Read first, so that the database need not guess how few they are.
+        return queryset if runs is None else queryset.filter(run__among=list(runs.values_list("id", flat=True)))
 
 
 class Class(admin.SimpleListFilter):
