@@ -77,6 +77,9 @@ def measure(database, options):
             {name: run(site, load, options.seconds) for name, load in loads.items()} for _ in range(options.rounds)
         ]
         stale = count_stale(site, loads[LANE], tokens["owner"], guests[-STALENESS_TRIES:])
+        for name in (STOCK, GUNICORN):  # killing gunicorn would leave its worker behind
+            loads[name].server.terminate()
+            loads[name].server.wait()
     medians = {name: [*map(statistics.median, zip(*(each[name] for each in rounds), strict=True))] for name in loads}
     return medians, held | {"stale": stale}
 

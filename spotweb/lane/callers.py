@@ -1,5 +1,6 @@
 """Which queue a request waits in for one of Django's threads. This grants nothing: Django checks credentials itself."""
 
+import time
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -23,23 +24,36 @@ WRITES = Allowance(threads=2, waiting=256)
 GUESTS = Allowance(threads=2, waiting=50_000)
 PROBES = ("/livez", "/healthz")
 STRANGER = ("stranger", None)
+REMEMBER_SECONDS = 2
 
 #: A token's digest and a session's key. Either may be empty.
 Credentials = tuple[str, str]
+Caller = tuple[str, int | None]
 
 
 class Callers:
     def __init__(self, reader: Reader) -> None:
         self._known = Batches(reader, _identify)
+        self._recent: dict[Credentials, Caller] = {}
+        self._forget_at = 0.0
 
     async def queue(self, exchange: Exchange) -> tuple[Hashable, Allowance]:
         if exchange.scope["path"] in PROBES:
             return exchange.scope["path"], READS
         credentials = _credentials(exchange)
-        found = await self._known.ask(credentials) if any(credentials) else None
-        caller = found if isinstance(found, tuple) else STRANGER
+        caller = await self._caller(credentials) if any(credentials) else STRANGER
         reads = exchange.scope["method"] in ("GET", "HEAD", "OPTIONS")
         return (caller, reads), READS if reads else GUESTS if caller[0] == "guests" else WRITES
+
+    async def _caller(self, credentials: Credentials) -> Caller:
+        """Remembered briefly, or each request would cost one more query."""
+        if time.monotonic() > self._forget_at:
+            self._recent, self._forget_at = {}, time.monotonic() + REMEMBER_SECONDS
+        found = self._recent.get(credentials) or await self._known.ask(credentials)
+        if not isinstance(found, tuple):
+            return STRANGER
+        self._recent[credentials] = found
+        return found
 
 
 def _credentials(exchange: Exchange) -> Credentials:
@@ -52,7 +66,7 @@ def _credentials(exchange: Exchange) -> Credentials:
     return "", key if key.isascii() and key.isalnum() and len(key) <= 40 else ""
 
 
-def _identify(asked: Sequence[Credentials]) -> list[tuple[str, int | None]]:
+def _identify(asked: Sequence[Credentials]) -> list[Caller]:
     by_token = tokens.look_up({digest for digest, _ in asked if digest})
     by_session = grants.signed_in({key for _, key in asked if key})
     known = {

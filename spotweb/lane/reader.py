@@ -93,9 +93,9 @@ class Batches(Generic[Question, Answer]):
                 # Those behind would each wait as long, for the same.
                 batch, self._waiting = batch + self._waiting, []
                 answers = [refusals.no_database()] * len(batch)
-            for (_, future), answer in zip(batch, answers, strict=True):
+            for number, (_, future) in enumerate(batch):
                 if not future.cancelled():
-                    future.set_result(answer)
+                    future.set_result(answers[number])
         self._draining = None
 
     async def _gather(self) -> None:
