@@ -69,7 +69,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "servestatic.middleware.ServeStaticMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
@@ -100,7 +100,7 @@ TEMPLATES = [
 ]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
-SERVESTATIC_USE_FINDERS = True
+WHITENOISE_USE_FINDERS = True
 
 TIME_ZONE = "UTC"
 LANGUAGE_CODE = "en"
@@ -122,6 +122,7 @@ else:
     _database["OPTIONS"] = {
         "pool": {"min_size": 1, "max_size": 8, "max_idle": 30, "timeout": 10, "reconnect_timeout": 0.25},
         "connect_timeout": 5,
+        "target_session_attrs": "read-write",  # after a failover, a standby would go on giving old answers
         # A server that vanishes without a word, as in a failover, is given up after 10 s instead of 2 hours.
         "keepalives_idle": 4,
         "keepalives_interval": 2,
@@ -183,6 +184,7 @@ CONTENT_SECURITY_POLICY = {
 
 # Sign-in
 
+SESSION_ENGINE = "spotweb.accounts.sessions"
 AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 AUTH_PASSWORD_VALIDATORS = [
@@ -198,7 +200,9 @@ ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_EMAIL_VERIFICATION = "mandatory"
 ACCOUNT_EMAIL_SUBJECT_PREFIX = "[spotweb] "
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
-ACCOUNT_CHANGE_EMAIL = True
+ACCOUNT_CHANGE_EMAIL = ACCOUNT_REAUTHENTICATION_REQUIRED = ACCOUNT_EMAIL_NOTIFICATIONS = True
+# Or nobody with two-factor sign-in could change address. What allauth guards against needs open sign-up.
+MFA_ALLOW_UNVERIFIED_EMAIL = True
 MFA_ADAPTER = "spotweb.accounts.adapters.MfaAdapter"
 MFA_TOTP_ISSUER = "spotweb"
 

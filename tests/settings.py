@@ -21,11 +21,10 @@ if os.environ.get("TEST_DATABASE") == "postgres":
     os.environ["SPOTWEB_DATABASE_URL"] = os.environ["TEST_POSTGRES_URL"]
 
 from spotweb.settings import *  # noqa: E402, F403
-from spotweb.settings import DATA_DIR, DATABASES, MIDDLEWARE  # noqa: E402
+from spotweb.settings import DATA_DIR, DATABASES  # noqa: E402
 
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     DATABASES["default"]["TEST"] = {"NAME": str(DATA_DIR / "test.sqlite3")}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 MAIL_TRANSPORT = {"backend": "django.core.mail.backends.locmem.EmailBackend"}
-# Each test client would first list every static file. The tests with real processes serve them.
-MIDDLEWARE.remove("servestatic.middleware.ServeStaticMiddleware")
+WHITENOISE_AUTOREFRESH = True  # or each test client would first list every static file

@@ -1,4 +1,4 @@
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
@@ -29,7 +29,7 @@ class User(AbstractBaseUser):
     language = models.CharField(_("language"), max_length=10, blank=True)
     created_at = models.DateTimeField(_("created"), default=timezone.now)
 
-    objects: ClassVar[BaseUserManager["User"]] = BaseUserManager()
+    objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
 
     USERNAME_FIELD = "email"
 
@@ -73,6 +73,8 @@ class Invitation(models.Model):
     email = models.EmailField(_("email"))
     role = models.CharField(_("role"), max_length=8, choices=Role)
     digest = models.CharField(max_length=64, unique=True)
+    #: It is withdrawn when they stop being an owner.
+    invited_by = models.ForeignKey(User, models.CASCADE, null=True, related_name="sent_invitations")
     expires_at = models.DateTimeField(_("expires"))
 
     class Meta:

@@ -54,7 +54,9 @@ class NewReclaim(Body):
     plan = Named(Plan, required=False)
     count = IntegerField(min_value=1, max_value=operations.MAX_ROOM_COUNT, required=False)
     project = Named(Project, required=False, help_text="Hold the room for this project alone.")
-    hold_seconds = IntegerField(min_value=1, max_value=7 * 86_400, required=False, help_text="An hour by default.")
+    hold_seconds = IntegerField(
+        min_value=1, max_value=operations.MAX_HOLD_SECONDS, required=False, help_text="An hour by default."
+    )
     reason = Text(
         max_length=limits.REASON, required=False, help_text="Needed unless this is a dry run. Owners never see it."
     )

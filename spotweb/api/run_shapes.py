@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
 from rest_framework.serializers import CharField, ChoiceField, FloatField, IntegerField, Serializer
 
 from spotweb.core.timebase import rfc3339
@@ -55,10 +54,6 @@ class RunReply(Serializer):
 
     def get_fields(self) -> dict[str, Any]:
         return {**super().get_fields(), **{name: Moment(allow_null=True) for name in TIMES}}
-
-
-def with_proof(runs: QuerySet[Run]) -> QuerySet[Run]:
-    return proof.prefetched(runs)
 
 
 def show(run: Run, *, for_staff: bool = False) -> dict[str, Any]:

@@ -140,7 +140,7 @@ def show(server: Server, access: Access, now: datetime) -> dict[str, Any]:
         "allowed_actions": verdicts.allowed_actions(server, access),
         **{key: getattr(server, key) for key in ("vcpus", "memory_mib", "gpus", "disk_gib", "notes", "ssh_keys")},
         "address": (run and not run.ended_at and run.address) or None,
-        "host_label": (server.host and server.host.driver_class.label) or None,
+        "host_label": (server.host and server.host.label) or None,
         **{key: rfc3339(getattr(server, key)) for key in ("ready_at", "restart_at", "created_at", "deleted_at")},
     }
 

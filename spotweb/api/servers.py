@@ -12,7 +12,7 @@ from spotweb.api import server_shapes as shapes
 from spotweb.api.base import ViewSet
 from spotweb.api.server_shapes import ServerReply, SpotStatus
 from spotweb.core import timebase
-from spotweb.notify import waves
+from spotweb.notify import proof, waves
 from spotweb.reclaim import admission
 from spotweb.servers import edits, lifecycle, lookup, status
 from spotweb.servers.filters import ServerFilter
@@ -141,7 +141,7 @@ class Servers(ViewSet):
     def runs(self, request: Request, name: str) -> Response:
         """Each boot of the server: how it ended, and the proof of its notice."""
         runs, for_staff = lookup.find(self.access, name).runs.all(), self.access.can(Right.AUDIT)
-        return self.page(run_shapes.with_proof(runs), lambda run: run_shapes.show(run, for_staff=for_staff))
+        return self.page(proof.prefetched(runs), lambda run: run_shapes.show(run, for_staff=for_staff))
 
     @on_server(202, ServerReply, run_shapes.Resend)
     @action(detail=True, methods=["post"], url_path="resend-notice")

@@ -6,6 +6,7 @@ from rest_framework.serializers import BooleanField, IntegerField, Serializer
 from spotweb.accounts.access import Right
 from spotweb.api.base import ViewSet
 from spotweb.core.refusals import Invalid
+from spotweb.events import log
 from spotweb.events.models import Event
 from spotweb.events.types import Type
 from spotweb.servers.filters import EventFilter
@@ -50,7 +51,7 @@ class EventStream(ViewSet):
             raise Invalid({name: " ".join(problems) for name, problems in wanted.errors.items()})
         feed = Feed(wanted.qs, for_staff=self.access.can(Right.AUDIT), digest=query.validated_data["digest"])
 
-        after, newest = _resume_after(request, query.validated_data.get("after")), feeds.newest(visible)
+        after, newest = _resume_after(request, query.validated_data.get("after")), log.newest(visible)
         # An id beyond the log, as after a restore from a backup, would hide events until the log got there.
         start = newest if after is None else min(after, newest)
         page = feed.page(start)

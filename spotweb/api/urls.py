@@ -1,3 +1,5 @@
+from typing import Any
+
 from csp.constants import SELF, UNSAFE_INLINE
 from csp.decorators import csp_replace
 from django.http import HttpRequest, JsonResponse
@@ -22,7 +24,7 @@ router.register("plans", catalogue.Plans, "api-plan")
 router.register("pools", catalogue.Pools, "api-pool")
 router.register("images", catalogue.Images, "api-image")
 
-PUBLIC = {"authentication_classes": [], "permission_classes": []}
+PUBLIC: dict[str, Any] = {"authentication_classes": [], "permission_classes": []}
 # Swagger UI's page has a style block of its own.
 inline_styles = csp_replace({"style-src": [SELF, UNSAFE_INLINE]})
 

@@ -58,7 +58,7 @@ class Listener(ABC):
 
 class _NotifyListener(Listener):
     def __init__(self) -> None:
-        self._connection = psycopg.connect(**connection.get_connection_params(), autocommit=True)  # type: ignore[attr-defined]
+        self._connection = psycopg.connect(**connection.get_connection_params(), autocommit=True)
         self._connection.execute(f"LISTEN {CHANNEL}")
 
     def fileno(self) -> int:

@@ -9,9 +9,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-from django.db import connection, transaction
+from django.db import InterfaceError, OperationalError, connection, transaction
 
 WRITER_LOCK = 0x73706F74
+#: The database is away, busy or full. No row is at fault.
+DATABASE_ERRORS = (OperationalError, InterfaceError)
 
 # Threads queue here, where waiting costs neither a pooled connection nor SQLite's sleep-and-retry.
 _turn = threading.Lock()

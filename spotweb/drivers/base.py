@@ -24,6 +24,10 @@ class Unreachable(Exception):
     """The host did not answer, so nothing is known about its guests."""
 
 
+class NotYet(Exception):
+    """The guest has not taken the shutdown signal, so its grace must not start. It is asked again."""
+
+
 class Power(Enum):
     ON = auto()
     OFF = auto()

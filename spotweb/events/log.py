@@ -27,6 +27,11 @@ def record_each(
         bell.ring(bell.Topic.CHANGES)
 
 
+def newest(among: QuerySet[Event] | None = None) -> int:
+    """The id of the latest event, or 0."""
+    return (Event.objects if among is None else among).order_by("-id").values_list("id", flat=True).first() or 0
+
+
 def as_json(event: Event, *, for_staff: bool = False) -> dict[str, Any]:
     """An event as the API, the stream and webhooks all show it."""
     shown = {

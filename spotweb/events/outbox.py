@@ -78,7 +78,7 @@ def dispatch(queues: Collection[str], send: Callable[[int, str], None]) -> datet
             send(job_id, queue)
         except Unsent:  # each further try could cost a whole time-out
             give_back(list(heads)[position:])
-            return now + RESEND
+            return timebase.now() + RESEND
 
     moments = [moment for each in channels for moment in (each.upcoming, each.first_lease, each.last_lease)]
     moments.append(now + LEASE if heads else None)

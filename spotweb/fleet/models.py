@@ -56,7 +56,7 @@ class Pool(Entry):
     @property
     def host_labels(self) -> list[str]:
         """The cautions of its hosts' drivers, such as "simulated"."""
-        return sorted({host.driver_class.label for host in self.hosts.all() if not host.retired} - {""})
+        return sorted({host.label for host in self.hosts.all() if not host.retired} - {""})
 
 
 def new_owner_mark() -> str:
@@ -83,6 +83,21 @@ class Host(Entry, Sized):
     @property
     def driver_class(self) -> type[Driver]:
         return drivers.find(self.driver)
+
+    @property
+    def label(self) -> str:
+        """Its driver's caution. A retired host's driver may be gone, and its servers' records must still open."""
+        try:
+            return self.driver_class.label
+        except LookupError:
+            return str(_("driver cannot be loaded"))
+
+    @property
+    def has_guests(self) -> bool:
+        try:
+            return self.driver_class.has_guests
+        except LookupError:
+            return True
 
     @property
     def takes_servers(self) -> bool:

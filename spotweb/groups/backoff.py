@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
-from django.db import InterfaceError, OperationalError
-
 from spotweb.core import timebase
+from spotweb.core.database import DATABASE_ERRORS
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +38,7 @@ def on_error(subject: str, postpone: Callable[[datetime], object]) -> Iterator[N
     """Work that raises is logged and put off, so that it cannot hold up the rest."""
     try:
         yield
-    except (OperationalError, InterfaceError):
+    except DATABASE_ERRORS:
         raise  # the database is at fault, not the subject
     except Exception:
         logger.exception("cannot look after %s", subject)

@@ -6,6 +6,7 @@ from django.db.models import Exists, OuterRef, Subquery
 
 from spotweb.core import timebase
 from spotweb.core.database import exclusive
+from spotweb.events import log
 from spotweb.events.models import Event
 from spotweb.events.types import Type
 from spotweb.groups.models import Bookmark, Group
@@ -17,13 +18,12 @@ TYPES = Type.NOTICE, Type.STOP_REQUESTED, Type.STOPPED, Type.FAILED, Type.DELETE
 LOT = 500
 BATCH = 10_000
 
-_LATEST = Event.objects.order_by("-id").values_list("id", flat=True)
 _ABOUT_MEMBERS = Event.objects.filter(
     Exists(Server.objects.filter(id=OuterRef("server_id"), group__gt="")), type__in=TYPES
 ).order_by("id")
 _GLANCE = Bookmark.objects.values_list(
     "event_id",
-    Subquery(_LATEST[:1]),
+    Subquery(Event.objects.order_by("-id").values("id")[:1]),
     Subquery(_ABOUT_MEMBERS.filter(id__gt=OuterRef("event_id"), id__lte=OuterRef("event_id") + LOT).values("id")[:1]),
     Subquery(Group.objects.filter(due_at__isnull=False).order_by("due_at").values("due_at")[:1]),
 )
@@ -31,7 +31,7 @@ _GLANCE = Bookmark.objects.values_list(
 
 def subscribe() -> None:
     """Call under `exclusive`, before a group is made."""
-    Bookmark.objects.get_or_create(id=1, defaults={"event_id": _LATEST.first() or 0})
+    Bookmark.objects.get_or_create(id=1, defaults={"event_id": log.newest()})
 
 
 def next_due() -> datetime | None:
@@ -44,7 +44,7 @@ def next_due() -> datetime | None:
 @exclusive()
 def _read() -> datetime:
     now, bookmark = timebase.now(), Bookmark.objects.get()
-    last = min(_LATEST.first() or 0, bookmark.event_id + BATCH)
+    last = min(log.newest(), bookmark.event_id + BATCH)
     events = Event.objects.filter(id__gt=bookmark.event_id, id__lte=last, type__in=TYPES)
     servers = Server.objects.filter(id__among=set(events.values_list("server_id", flat=True)), group__gt="")
     own_group = Group.objects.filter(project=OuterRef("project"), name=OuterRef("group")).values("id")

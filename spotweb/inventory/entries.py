@@ -11,7 +11,7 @@ from spotweb.accounts.access import Actor
 from spotweb.accounts.models import Project
 from spotweb.core import timebase
 from spotweb.core.database import exclusive
-from spotweb.events import log
+from spotweb.events import heartbeats, log
 from spotweb.events.types import Type
 from spotweb.fleet import hosts
 from spotweb.fleet.models import Host, Image, Plan, Pool
@@ -105,6 +105,10 @@ def _load_problems(host: Host) -> dict[str, str]:
     for key in ("pool", "driver"):
         if getattr(host, key) != getattr(old, key) and (servers.exists() or old.holds.exists()):
             found[key] = "cannot change while the host has servers or held room"
+    # Another machine's worker would find none of them, and take them for gone.
+    in_use = old.runs.filter(ended_at=None).exists() and hosts.queue_of(old.machine) in heartbeats.alive()
+    if old.machine and (host.machine or hosts.this_machine()) != old.machine and in_use:
+        found["machine"] = "cannot change while guests are running there"
     load = capacity.survey([old], timebase.now())[old.pk]
     # What is promised must still fit once those who are leaving have left.
     later = load.used.plus(load.promised).minus(load.room().leaving)

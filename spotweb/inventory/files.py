@@ -19,7 +19,7 @@ from spotweb.inventory.entries import KEYS, Changes, Entry
 MAX_BYTES = 4 * 1024 * 1024
 SECTIONS: dict[str, Any] = {"pools": Pool, "hosts": Host, "plans": Plan, "images": Image, "projects": Project}
 #: In a file, the keys of these JSON fields stand beside the entry's own.
-BAGS = {Host: "options", Image: "spec"}
+BAGS: dict[type, str] = {Host: "options", Image: "spec"}
 
 
 class Mistakes(Exception):

@@ -9,9 +9,9 @@ from django.db import connection
 
 from spotweb.core import bell, compiled
 from spotweb.core.logs import Outage
+from spotweb.events import log
 from spotweb.events.models import Event
 from spotweb.lane.reader import leave_pool
-from spotweb.wire import feeds
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def follow(stop: threading.Event, changed: Callable[[set[Subject]], object], mis
     while not stop.is_set():
         try:
             with closing(bell.listen()) as listener:
-                cursor = feeds.newest(Event.objects.all())
+                cursor = log.newest()
                 outage.worked()
                 missed()
                 while not stop.is_set():

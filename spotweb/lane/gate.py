@@ -7,6 +7,7 @@ handler, and bounds its database connections.
 
 import asyncio
 import io
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -26,6 +27,7 @@ from spotweb.wire.sequels import Pause, Stream
 WSGI = Callable[..., Any]
 
 THREADS = 6
+MULTIPART = re.compile(rb"multipart/form-data; ?boundary=[\w-]+")
 #: A streamed reply that is known to be this small, such as a static file, is sent whole.
 WHOLE_BYTES = 1024 * 1024
 
@@ -65,6 +67,9 @@ def _environ(exchange: Exchange, body: bytes) -> Any:
     headers = {name: value for name, value in exchange.headers.items() if b"_" not in name}
     headers.pop(b"transfer-encoding", None)
     headers[b"content-length"] = b"%d" % len(body)
+    # Django raises on some parameters, such as an odd charset, before it can answer. Every body is read as UTF-8.
+    if (kind := headers.get(b"content-type")) and not MULTIPART.fullmatch(kind):
+        headers[b"content-type"] = kind.partition(b";")[0]
     # Taken from the settings, not from a header that a client could forge.
     scheme = "https" if settings.HTTPS else "http"
     scope: Any = {**exchange.scope, "headers": headers.items(), "scheme": scheme, "query_string": b""}

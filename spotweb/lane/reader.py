@@ -9,9 +9,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
-from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connection, connections
+from django.db import DEFAULT_DB_ALIAS, connection, connections
 
 from spotweb.core import refusals
+from spotweb.core.database import DATABASE_ERRORS
 from spotweb.core.logs import Outage
 from spotweb.core.refusals import Unavailable
 
@@ -22,7 +23,6 @@ Answer = TypeVar("Answer")
 
 ANSWER_SECONDS = 5
 BATCH = 500
-DATABASE_ERRORS = (OperationalError, InterfaceError)
 
 
 def leave_pool(*, prepare: bool) -> None:

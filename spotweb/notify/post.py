@@ -26,10 +26,7 @@ RETRIES = ((timedelta(minutes=5), 2), (timedelta(hours=1), 30), (timedelta(days=
 
 def submit(letters: Sequence[Letter]) -> None:
     Letter.objects.bulk_create(letters)
-    outbox.enqueue(
-        outbox.Order(SEND, str(letter.pk), f"mail:{letter.pk % CONNECTIONS}", outbox.NOTIFICATIONS)
-        for letter in letters
-    )
+    outbox.enqueue(outbox.Order(SEND, str(letter.pk), _channel(letter), outbox.NOTIFICATIONS) for letter in letters)
 
 
 def send(letter_id: str) -> float | None:
@@ -55,6 +52,11 @@ def send(letter_id: str) -> float | None:
     return retry
 
 
+def _channel(letter: Letter) -> str:
+    """Invitations and resets, which anyone can set off, never stand in a notice's way."""
+    return "mail:accounts" if letter.sealed_message else f"mail:{letter.pk % CONNECTIONS}"
+
+
 def _message(letter: Letter) -> EmailMultiAlternatives:
     parts = json.loads(sealing.unseal(letter.sealed_message)) if letter.sealed_message else wording.notice(letter)
     # The same on every attempt, so that a mailbox can drop a repeat.
@@ -67,4 +69,5 @@ def _is_final(error: Exception) -> bool:
     """The address itself is refused. Anything else, a wrong password included, may be put right."""
     if isinstance(error, smtplib.SMTPRecipientsRefused):
         return all(code >= 500 for code, _text in error.recipients.values())
-    return isinstance(error, ValueError)
+    # A certificate that fails is both, and so is a password that SMTP cannot carry.
+    return isinstance(error, ValueError) and not isinstance(error, OSError | UnicodeEncodeError)

@@ -14,7 +14,7 @@ from spotweb.events.types import Type
 def set_role(user: User, project_id: int, role: str, actor: Actor) -> None:
     """Add the user to the project, or change the role that they have there."""
     if role != Role.OWNER:
-        _keep_an_owner(user, project_id)
+        _step_down(user, project_id)
     membership, joined = Membership.objects.get_or_create(user=user, project_id=project_id, defaults={"role": role})
     if joined or membership.role != role:
         Membership.objects.filter(id=membership.pk).update(role=role)
@@ -26,12 +26,14 @@ def set_role(user: User, project_id: int, role: str, actor: Actor) -> None:
 @exclusive()
 def remove(user: User, project_id: int, actor: Actor) -> None:
     """Their tokens for the project go too."""
-    _keep_an_owner(user, project_id)
+    _step_down(user, project_id)
     if Membership.objects.filter(user=user, project=project_id).delete()[0]:
         log.record(Type.MEMBER_REMOVED, project_id, actor, email=user.email)
 
 
-def _keep_an_owner(user: User, project_id: int) -> None:
-    owners = Membership.objects.filter(project=project_id, role=Role.OWNER).values_list("user", flat=True)
-    if list(owners) == [user.pk]:
+def _step_down(user: User, project_id: int) -> None:
+    """Their open invitations go, or they could let themselves back in."""
+    owners = Membership.objects.filter(project=project_id, role=Role.OWNER, user__is_active=True)
+    if list(owners.values_list("user", flat=True)) == [user.pk]:
         raise Refusal("last_owner", _("A project needs an owner. Make someone else an owner first."))
+    user.sent_invitations.filter(project=project_id).delete()

@@ -68,17 +68,18 @@ def create(project_id: int, wish: Wish, actor: Actor, *, count: int = 1, group: 
         _draft(server_id, project_id, wish, pool, actor, group, now) for server_id in ids.new_ids("srv", now, count)
     ]
     allowance, planner = quotas.Allowance(project_id, now), Planner(hosts_for(servers[0]), now)
-    placed: list[tuple[Server, Placement]] = []
+    placements: list[Placement] = []
     try:
         for server in servers:
             allowance.take(server.size, spot=server.spot)
-            placed.append((server, place(planner, server)))
+            placements.append(place(planner, server))
     except Refusal:
-        if not placed:
+        if not placements:
             raise
-    lifecycle.create([server for server, _placement in placed], actor)
-    occupy(placed, actor, now)
-    return [server.id for server, _placement in placed]
+    del servers[len(placements) :]
+    lifecycle.create(servers, actor)
+    occupy(list(zip(servers, planner.spare(placements), strict=True)), actor, now)
+    return [server.id for server in servers]
 
 
 @exclusive()
@@ -104,8 +105,9 @@ def hosts_for(server: Server) -> list[Host]:
 
 
 def place(planner: Planner, server: Server) -> Placement:
-    held = None if server.spot else planner.use_hold(server.project_id, server.plan_id, server.size)
-    placement = held or planner.place(server.size, 0 if server.run_id else server.disk_gib, spot=server.spot)
+    disk_gib = 0 if server.run_id else server.disk_gib
+    held = None if server.spot else planner.use_hold(server.project_id, server.plan_id, server.size, disk_gib)
+    placement = held or planner.place(server.size, disk_gib, spot=server.spot)
     if placement:
         return placement
     if not planner.loads and server.run_id:
@@ -128,21 +130,20 @@ def occupy(placed: Sequence[tuple[Server, Placement]], actor: Actor, now: dateti
         if placement.ready_at is None:
             booting[placement.host.pk].append(server.id)
             continue
-        if placement.victims:
-            reclaim = Reclaim(
-                trigger=Reclaim.Trigger.DEMAND, at=now, ready_at=placement.ready_at, **decisions.weighed([placement])
-            )
-            reclaim.server, reclaim.pool, reclaim.plan, reclaim.project_id = (
-                server,
-                server.pool,
-                server.plan,
-                server.project_id,
-            )
-            decisions.carry_out(reclaim, Actor(actor.name, actor.name, f"room for {server.name} ({server.id})"))
-        evicted = bool(placement.victims)
-        lifecycle.wait(server, placement.host.pk, placement.ready_at, placement.since, actor, evicted=evicted)
+        evicts = bool(placement.victims)
+        ready_at = _evict_for(server, placement, actor, now) if evicts else placement.ready_at
+        lifecycle.wait(server, placement.host.pk, ready_at, placement.since, actor, evicted=evicts)
     if booting:
         lifecycle.boot(booting, actor)
+
+
+def _evict_for(server: Server, placement: Placement, actor: Actor, now: datetime) -> datetime:
+    """Returns when the room will be ready."""
+    asked = {"server": server, "pool": server.pool, "plan": server.plan, "project_id": server.project_id}
+    decision = {"ready_at": placement.ready_at, **decisions.weighed([placement])}
+    reclaim = Reclaim(trigger=Reclaim.Trigger.DEMAND, at=now, **asked, **decision)
+    decisions.carry_out(reclaim, Actor(actor.name, actor.name, f"room for {server.name} ({server.id})"))
+    return reclaim.ready_at
 
 
 def _suits(host: Host, image: Image, cloud_init: bool) -> bool:

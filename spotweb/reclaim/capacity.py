@@ -1,7 +1,7 @@
 """What each host has in use, is about to get back, and has promised. Always summed afresh, so it cannot drift.
 
-Promises (pending servers and holds) form one queue per host. Room goes to them in order, and only
-what is left after all of them is free.
+Promises (pending servers and holds) form one queue per host. Room goes to them in order, passing over any
+whose room is not coming. Only what is left after all of them is free.
 """
 
 from bisect import bisect_left
@@ -19,7 +19,8 @@ from spotweb.servers.models import Run, Server
 from spotweb.servers.placement import Room
 from spotweb.servers.states import State, Status
 
-#: A guest this far past its time is no longer counted on to leave.
+#: A guest still on this long after it was forced is no longer counted on to leave. Counting from its deadline
+#: instead would give up on every victim after an outage, and evict a second set.
 GIVEN_UP_AFTER = timedelta(seconds=60)
 
 
@@ -63,8 +64,11 @@ class Load:
         ahead = total(promise.size for promise in self.promises[:start])
         for promise in self.promises[start:]:
             first = bisect_left(rooms, True, key=lambda room: promise.size.fits(room.minus(ahead)))
-            yield promise, moments[first] if first < len(rooms) else None
-            ahead = ahead.plus(promise.size)
+            if first < len(rooms):
+                yield promise, moments[first]
+                ahead = ahead.plus(promise.size)
+            else:
+                yield promise, None
 
 
 def total(sizes: Iterable[Size]) -> Size:
@@ -75,13 +79,14 @@ def survey(hosts: Iterable[Host], now: datetime) -> dict[int, Load]:
     """The load of each host, by id. Select their pools with them."""
     loads = {host.pk: Load(host) for host in hosts}
 
-    runs = Run.objects.live().filter(host__among=loads).values_list("host", "status", "order", "off_by", "force_at")
-    for host, status, order, off_by, force_at, *sums in runs.annotate(*map(Sum, Size._fields)):
+    runs = Run.objects.live().filter(host__among=loads)
+    kinds = runs.values_list("host", "status", "order", "off_by", "force_at", "forced_at")
+    for host, status, order, off_by, force_at, forced_at, *sums in kinds.annotate(*[Sum(n) for n in Size._fields]):
         load, size = loads[host], Size(*sums)
         load.used = load.used.plus(size)
         if order or status == Status.TERMINATING:
             off_at = off_by or force_at or now + timedelta(seconds=load.host.pool.stop_seconds)
-            if off_at > now - GIVEN_UP_AFTER:
+            if not forced_at or forced_at > now - GIVEN_UP_AFTER:
                 load.leaving.append((off_at, size))
         elif status == Status.OK:
             load.spot = load.spot.plus(size)

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from django.db.models import Max
+
 from spotweb.accounts.access import PLATFORM, Actor
 from spotweb.core import ids
 from spotweb.fleet.models import Host
 from spotweb.reclaim.models import Reclaim
 from spotweb.reclaim.planner import Placement
 from spotweb.servers import lifecycle
-from spotweb.servers.models import Server
+from spotweb.servers.models import Run, Server
 
 
 def entries(server_ids: Collection[str], **extra: Any) -> list[dict[str, Any]]:
@@ -42,10 +44,13 @@ def weighed(placements: Sequence[Placement]) -> dict[str, Any]:
 def carry_out(reclaim: Reclaim, actor: Actor) -> None:
     """Call in the `exclusive` transaction that made the decision, so that no promotion can slip in between."""
     reclaim.id, reclaim.actor, reclaim.reason = ids.new_id("rcl", reclaim.at), actor.staff or actor.name, actor.reason
-    reclaim.save(force_insert=True)
     by_reason = defaultdict(list)
     for victim in reclaim.victims:
         by_reason[victim["why"]].append(victim["id"])
     for why, server_ids in by_reason.items():
         platform = Actor(PLATFORM.name, actor.staff, actor.reason)
         lifecycle.reclaim(server_ids, platform, why=why, reclaim_id=reclaim.id).check()
+    # The notices began a moment after the decision.
+    noticed = Run.objects.live().filter(server__among=[victim["id"] for victim in reclaim.victims])
+    reclaim.ready_at = max(reclaim.ready_at, noticed.aggregate(last=Max("force_at"))["last"] or reclaim.ready_at)
+    reclaim.save(force_insert=True)

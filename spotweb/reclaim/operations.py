@@ -31,7 +31,7 @@ from spotweb.servers.states import Action, Ending
 from spotweb.servers.verdicts import judge
 
 MAX_ROOM_COUNT = 1000
-HOLD_SECONDS = 3600
+HOLD_SECONDS, MAX_HOLD_SECONDS = 3600, 7 * 86_400
 
 
 @dataclass(frozen=True)
@@ -82,11 +82,13 @@ def make_room(
             message = _("Pool %(pool)s can make room for only %(made)d of plan %(plan)s, so nothing was reclaimed.")
             raise Refusal("no_capacity", message % {"pool": pool.name, "plan": plan.name, "made": made})
         placements.append(placement)
+    placements = planner.spare(placements)
     ready_at = max(placement.ready_at or now for placement in placements)
     asked = {"pool": pool, "plan": plan, "count": count, "project": project}
     reclaim = Reclaim(trigger=Reclaim.Trigger.ROOM, at=now, ready_at=ready_at, **asked, **decisions.weighed(placements))
     if _settle(reclaim, intent):
-        terms = {"created_at": now, "expires_at": ready_at + timedelta(seconds=hold_seconds), **plan.size._asdict()}
+        terms: dict[str, Any] = {"created_at": now, "expires_at": reclaim.ready_at + timedelta(seconds=hold_seconds)}
+        terms |= plan.size._asdict()
         Hold.objects.bulk_create(
             Hold(reclaim=reclaim, host=placement.host, plan=plan, project=project, disk_gib=plan.disk_gib, **terms)
             for placement in placements

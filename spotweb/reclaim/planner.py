@@ -1,8 +1,8 @@
 """Finds room for one server after another on a snapshot of some hosts. It writes nothing, so it also previews."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import chain
 
@@ -36,6 +36,13 @@ class Placement:
     def victims(self) -> Sequence[Victim]:
         return self.options[0].victims if self.options else ()
 
+    def without(self, spared: Collection[Victim]) -> "Placement":
+        if not self.victims:
+            return self
+        kept = tuple(victim for victim in self.victims if victim not in spared)
+        taken = Option(self.host.pk, kept, sum(victim.cost for victim in kept))
+        return replace(self, options=[taken, *self.options[1:]])
+
 
 class Planner:
     def __init__(self, hosts: Iterable[Host], now: datetime) -> None:
@@ -56,10 +63,10 @@ class Planner:
             self._placements = free if spot else chain(free, self._in_room_to_come(size, disk_gib))
         return next(self._placements, None)
 
-    def use_hold(self, project_id: int, plan_id: int, size: Size) -> Placement | None:
-        """Room that an operator held for this. The project's own comes first, then whatever is ready soonest."""
+    def use_hold(self, project_id: int, plan_id: int, size: Size, disk_gib: int) -> Placement | None:
+        """Room that an operator held for this: what is ready first, then the project's own, then the soonest."""
         usable = [
-            (hold.project_id is None, ready_at, hold.pk, load, promise)
+            (ready_at > self.now, hold.project_id is None, ready_at, hold.pk, load, promise)
             for load in self._holding
             for promise, ready_at in load.queue(self.now)
             if (hold := promise.hold) and ready_at
@@ -67,9 +74,22 @@ class Planner:
         ]
         if not usable:
             return None
-        _, ready_at, _, load, promise = min(usable, key=lambda choice: choice[:3])
+        waits, _, ready_at, _, load, promise = min(usable, key=lambda choice: choice[:4])
+        if waits and best_first(self._rooms(disk_gib), size, spot=False):
+            return None
         load.promises[load.promises.index(promise)] = Promise(promise.since, size)
-        return Placement(load.host, promise.since, ready_at if ready_at > self.now else None, hold=promise.hold)
+        return Placement(load.host, promise.since, ready_at if waits else None, hold=promise.hold)
+
+    def spare(self, placements: Sequence[Placement]) -> list[Placement]:
+        """The placements without the victims that a later, larger one has made needless. Call it last."""
+        victims = [victim for placement in placements for victim in placement.victims]
+        rooms = {host: self.loads[host].room() for host in {victim.candidate.host for victim in victims}}
+        surplus, spared = {host: room.free.plus(room.leaving) for host, room in rooms.items()}, set()
+        for victim in sorted(victims, key=lambda victim: -victim.cost):
+            if (candidate := victim.candidate).size.fits(surplus[candidate.host]):
+                surplus[candidate.host] = surplus[candidate.host].minus(candidate.size)
+                spared.add(victim)
+        return [placement.without(spared) if spared else placement for placement in placements]
 
     def withdraw(self, server_id: str, disk_gib: int) -> None:
         """Forget a pending server's promise, so that it can be placed again."""

@@ -1,5 +1,6 @@
 """The clock's steps for pending servers and held room."""
 
+import random
 from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
@@ -18,6 +19,8 @@ from spotweb.servers import lifecycle
 from spotweb.servers.models import Server
 
 PENDING = Server.objects.filter(waiting_since__isnull=False)
+#: Each try surveys a pool, and deadlines wait for the clock meanwhile.
+TRIES_PER_TURN = 5
 
 
 def admit() -> datetime | None:
@@ -37,7 +40,8 @@ def place_again() -> datetime | None:
     if give_up_at <= timebase.now():
         with exclusive():
             lifecycle.give_up(list(PENDING.filter(give_up_at__lte=timebase.now()).values_list("id", flat=True)))
-    for server_id in _sort(timebase.now())[1]:
+    stuck = _sort(timebase.now())[1]
+    for server_id in stuck if len(stuck) <= TRIES_PER_TURN else random.sample(stuck, TRIES_PER_TURN):
         _place_again(server_id)
     return None
 
@@ -72,4 +76,7 @@ def _place_again(server_id: str) -> None:
         planner = Planner(admission.hosts_for(server), now)
         planner.withdraw(server.id, server.disk_gib)
         with suppress(Refusal):
-            admission.occupy([(server, admission.place(planner, server))], PLATFORM, now)
+            placement = admission.place(planner, server)
+            # Nobody is evicted for a server that will have given up by the time they are off.
+            if not (placement.victims and (placement.ready_at or now) > (server.give_up_at or now)):
+                admission.occupy([(server, placement)], PLATFORM, now)

@@ -1,6 +1,7 @@
 """Celery, set up to carry job ids and nothing else. A message may be lost or doubled; the outbox copes."""
 
 import logging
+import os
 import ssl
 import threading
 from queue import Empty
@@ -24,6 +25,8 @@ TIMEOUT_SECONDS = 2
 
 
 def new_app() -> Celery:
+    for name in ("CELERY_BROKER_URL", "CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL"):
+        os.environ.pop(name, None)  # meant for another program, but they would overrule our setting
     # Without Celery's Django fix-up, which would close the database connection after every task.
     app = Celery("spotweb", fixups=[], set_as_current=False)
     app.conf.update(

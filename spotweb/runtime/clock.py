@@ -7,14 +7,15 @@ moment, and two clocks only do the same guarded work twice.
 import logging
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from datetime import datetime
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 
 from spotweb.core import bell, timebase
 from spotweb.core.bell import Topic
+from spotweb.core.database import DATABASE_ERRORS
 from spotweb.core.logs import Outage
 from spotweb.events import heartbeats, outbox
 from spotweb.runtime import schedule
@@ -26,11 +27,16 @@ RETRY_SECONDS = 0.25
 
 
 class Clock:
-    def __init__(self, send: Callable[[int, str], None], only_queues: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        send: Callable[[int, str], None],
+        only_queues: Collection[str] = (),
+        steps: Sequence[Step] = schedule.STEPS,
+    ) -> None:
         self._send, self._only_queues = send, set(only_queues)
         self._outage = Outage(logger, "the clock's database")
         self._dispatch = Step(self._hand_out, heartbeats.INTERVAL_SECONDS)
-        self._steps = [Step(self._beat, heartbeats.INTERVAL_SECONDS), *schedule.STEPS]
+        self._steps = [Step(self._beat, heartbeats.INTERVAL_SECONDS), *steps]
         #: When each step next runs, by the monotonic clock.
         self._next = dict.fromkeys([*self._steps, self._dispatch], 0.0)
 
@@ -69,7 +75,7 @@ class Clock:
         try:
             due = step.run()
             seconds = (due - timebase.now()).total_seconds() if due else step.every_seconds
-        except (OperationalError, InterfaceError):
+        except DATABASE_ERRORS:
             # Or a step that always fails like this, as on a statement time-out, would starve those after it.
             self._next[step] = time.monotonic() + 2 * RETRY_SECONDS
             raise

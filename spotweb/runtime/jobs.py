@@ -3,10 +3,10 @@
 import logging
 import threading
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 
 from spotweb.core import bell
-from spotweb.core.database import release_connection
+from spotweb.core.database import DATABASE_ERRORS, release_connection
 from spotweb.core.logs import Outage
 from spotweb.events import outbox
 from spotweb.events.models import Job
@@ -45,7 +45,7 @@ def _attempt(job: Job) -> None:
     in_flight[id(job)] = job
     try:
         again_in = schedule.HANDLERS[job.kind](job.subject)
-    except (OperationalError, InterfaceError) as error:
+    except DATABASE_ERRORS as error:
         logger.warning("job %s of %s lost its database: %s", job.kind, job.subject, error)
         release_connection()
         outbox.finish(job, again_in=DATABASE_RETRY_SECONDS)

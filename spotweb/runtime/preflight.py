@@ -85,9 +85,7 @@ def _require_suitable_database() -> None:
             raise CommandError("SPOTWEB_DATABASE_URL must name a file: a database in memory cannot be shared.")
         return
     with connection.cursor() as cursor:
-        cursor.execute("SELECT current_setting('server_encoding'), current_setting('transaction_read_only')")
-        encoding, read_only = cursor.fetchone()
-    if read_only == "on":
-        raise CommandError("The database is read-only. Point SPOTWEB_DATABASE_URL at the primary, not at a standby.")
+        cursor.execute("SHOW server_encoding")
+        [encoding] = cursor.fetchone()
     if encoding != "UTF8":
         raise CommandError(f"The database's encoding is {encoding}. Create it with the encoding UTF8.")

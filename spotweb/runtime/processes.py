@@ -7,14 +7,14 @@ import shlex
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
 from django.conf import settings
 
 from spotweb.core.database import release_connection
-from spotweb.runtime import broker, preflight, worker
+from spotweb.runtime import broker, preflight, schedule, worker
 from spotweb.runtime.clock import Clock
 
 logger = logging.getLogger(__name__)
@@ -22,9 +22,9 @@ logger = logging.getLogger(__name__)
 Part = Callable[[threading.Event], None]
 
 
-def clock(stop: threading.Event) -> None:
+def clock(stop: threading.Event, steps: Sequence[schedule.Step] = schedule.STEPS) -> None:
     # The in-process broker reaches no other machine's worker.
-    Clock(broker.Sender(), only_queues=() if settings.BROKER_URL else worker.queues()).run(stop)
+    Clock(broker.Sender(), only_queues=() if settings.BROKER_URL else worker.queues(), steps=steps).run(stop)
 
 
 BACKGROUND: tuple[Part, ...] = (clock, worker.run)

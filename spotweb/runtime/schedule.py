@@ -41,6 +41,8 @@ STEPS = [
     Step(housekeeping.prune_kept_mail, 3600),
     Step(housekeeping.prune_heartbeats, 3600),
 ]
+#: Those that never boot a guest.
+WINDING_DOWN = [step for step in STEPS if step.run in (deadlines.advance, deliveries.fan_out)]
 
 HANDLERS: dict[str, outbox.Handler] = {
     hosts.TEND: reconciler.tend,

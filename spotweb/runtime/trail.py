@@ -7,10 +7,9 @@ import logging
 from collections import defaultdict
 from datetime import datetime
 
-from django.db.models import Max
-
 from spotweb.core import timebase
 from spotweb.core.database import brief
+from spotweb.events import log
 from spotweb.events.models import Event
 from spotweb.events.types import Type
 from spotweb.runtime.models import Installation
@@ -27,7 +26,7 @@ FACTS = {
 
 
 def write() -> datetime | None:
-    cursor, newest = Installation.get().logged_event, Event.objects.aggregate(last=Max("id"))["last"] or 0
+    cursor, newest = Installation.get().logged_event, log.newest()
     if cursor == newest:
         return None
     end = newest if cursor is None else min(newest, cursor + BATCH)  # a new installation starts at the present

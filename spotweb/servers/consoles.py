@@ -18,7 +18,7 @@ def read(server: Server) -> str:
     """The latest copy. It also asks for a fresh one, so a page that polls stays current."""
     console, now = Console.objects.filter(server=server).first() or Console(server=server), timebase.now()
     host, run = server.host, server.run
-    watchable = host and run and not run.ended_at and host.driver_class.has_guests
+    watchable = host and run and not run.ended_at and host.has_guests
     if host and watchable and not (console.asked_at and now - console.asked_at < FRESH):
         _store(Console(server=server, asked_at=now), "asked_at")
         outbox.enqueue([outbox.Order(FETCH, server.id, f"{FETCH}:{host.pk}", hosts.queue_of(host.machine))])

@@ -3,9 +3,8 @@
 import logging
 from datetime import datetime, timedelta
 
-from django.db import InterfaceError, OperationalError
-
 from spotweb.core import timebase
+from spotweb.core.database import DATABASE_ERRORS
 from spotweb.servers import lifecycle
 from spotweb.servers.models import Run
 
@@ -30,7 +29,7 @@ def _pass(run_ids: list[int]) -> None:
     """Halves a batch that raises until the row at fault stands alone, so that it cannot hold up the rest."""
     try:
         lifecycle.pass_deadlines(run_ids)
-    except (OperationalError, InterfaceError):
+    except DATABASE_ERRORS:
         raise  # the database is at fault, not a row
     except Exception:
         if len(run_ids) > 1:

@@ -8,7 +8,7 @@
 - What drivers report names the run, and is dropped if that run has ended.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, Value, When
@@ -16,7 +16,7 @@ from django.db.models.functions import Coalesce
 from django.utils.translation import gettext as _
 
 from spotweb.accounts.access import GUEST, PLATFORM, Actor
-from spotweb.core import sql, timebase
+from spotweb.core import bell, sql, timebase
 from spotweb.core.database import exclusive
 from spotweb.core.refusals import Invalid, Refusal
 from spotweb.core.timebase import rfc3339
@@ -56,13 +56,15 @@ def create(servers: Sequence[Server], actor: Actor) -> None:
 def wait(server: Server, host: int, ready_at: datetime, since: datetime, actor: Actor, *, evicted: bool) -> None:
     """Promise a server the room that is being freed on a host, in the queue's place for `since`."""
     now = timebase.now()
+    # A minimum that is still owed, which it is for as long as the server waits.
+    owed = server.committed_until and (server.waiting_since or server.committed_until > now)
     _servers([server.id]).update(
         state=State.PENDING,
         host=host,
         waiting_since=since,
         ready_at=ready_at,
         give_up_at=server.give_up_at or ready_at + PATIENCE,
-        committed_until=now + billing.MINIMUM if evicted else server.committed_until,
+        committed_until=now + billing.MINIMUM if evicted else server.committed_until if owed else None,
         failure="",
         restart_at=None,
     )
@@ -77,7 +79,7 @@ def boot(by_host: Mapping[int, Collection[str]], actor: Actor) -> None:
     ids = [server_id for placed in by_host.values() for server_id in placed]
     now, servers = timebase.now(), _servers(ids)
     # The wait for evicted servers is not billed, so the minimum starts again here.
-    servers.filter(committed_until__gt=now, state=State.PENDING).update(committed_until=now + billing.MINIMUM)
+    servers.filter(committed_until__isnull=False, state=State.PENDING).update(committed_until=now + billing.MINIMUM)
     servers.update(state=State.STARTING, failure="", parked=False, restart_at=None, **NOT_WAITING)
     promoted = When(run__promoted_at__isnull=False, then=Value(Status.PROMOTED))
     status = Case(When(spot=True, then=Value(Status.OK)), promoted, default=Value(""))
@@ -201,13 +203,21 @@ def confirm_boot(run_ids: Collection[int]) -> None:
 def confirm_shutdown(run_ids: Collection[int]) -> None:
     """The signal is out. The guest's time starts now, however late that is."""
     now, runs = timebase.now(), _reported(run_ids).filter(order=Order.SHUTDOWN, shutdown_sent_at=None)
-    for (status, grace, stop), ids in sql.alike(runs, "server", "status", "grace_seconds", "stop_seconds").items():
-        seconds = grace if status == Status.TERMINATING else stop
+    for seconds, status, ids in _by_time_allowed(runs):
         off_by = now + timedelta(seconds=seconds)
         _runs(ids).update(shutdown_sent_at=now, off_by=off_by, due_at=off_by)
         _servers(ids).filter(state__in=UP).update(state=State.STOPPING)
         type = Type.SPOT_SHUTDOWN_SENT if status in SPOT_STATUSES else Type.SHUTDOWN_SENT
         journal.record(ids, type, now, PLATFORM, seconds=seconds, off_by=rfc3339(off_by))
+
+
+@exclusive()
+def note_unsignalled(run_ids: Collection[int]) -> None:
+    """The host answers, but these guests cannot be signalled. Unless that changes, they are forced after their time."""
+    now, runs = timebase.now(), _reported(run_ids).filter(order=Order.SHUTDOWN, due_at=None)
+    for seconds, _status, ids in _by_time_allowed(runs):
+        _runs(ids).update(due_at=now + timedelta(seconds=seconds))
+    bell.ring(bell.Topic.CHANGES)
 
 
 @exclusive()
@@ -297,6 +307,12 @@ def _order_shutdown(runs: RunQuerySet) -> None:
     runs.filter(order="").update(order=Case(no_grace, default=Value(Order.SHUTDOWN)), due_at=None)
 
 
+def _by_time_allowed(runs: RunQuerySet) -> Iterator[tuple[int, str, list[str]]]:
+    """The seconds that guests have to shut down, with their runs' status and their servers."""
+    for (status, grace, stop), ids in sql.alike(runs, "server", "status", "grace_seconds", "stop_seconds").items():
+        yield grace if status == Status.TERMINATING else stop, status, ids
+
+
 def _ending(seen: Ending, *, signalled: bool, forced: bool) -> Ending:
     if seen in (Ending.BOOT_FAILED, Ending.HOST_LOST):
         return seen
@@ -308,16 +324,16 @@ def _remove_disks(ids: Collection[str]) -> None:
     servers = _servers(ids)
     servers.update(state=State.DELETING, restart_at=None)
     hosts.summon(hosts.PROVISION, _hosts(servers))
-    if diskless := list(servers.filter(host=None).values_list("id", flat=True)):
+    if diskless := list(servers.filter(Q(host=None) | Q(host__lost=True)).values_list("id", flat=True)):
         confirm_removed(diskless)
 
 
 def _leave_queue(ids: Collection[str], state: State) -> list[str]:
     """Take the pending ones among these out of their hosts' queues, and return them."""
-    now, pending = timebase.now(), _servers(ids).filter(state=State.PENDING)
+    pending = _servers(ids).filter(state=State.PENDING)
     groups = sql.alike(pending, "id", "committed_until")
     for (committed_until,), group in groups.items():
-        if committed_until and committed_until > now:
+        if committed_until:
             billing.owe_minimum(group, committed_until)
     pending.filter(run=None).update(host=None)  # it has no disk there
     pending.update(state=state, **NOT_WAITING)

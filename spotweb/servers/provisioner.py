@@ -39,8 +39,7 @@ def provision(host_id: str) -> float | None:
     runs = list(unbooted[:BATCH])
     guests = [Guest(*row) for row in doomed.values_list("id", "name", "run__number")[:BATCH]]
     if host.lost:
-        lifecycle.confirm_removed([guest.id for guest in guests])  # the disks went with the host
-        return 0 if guests else None
+        return None
     try:
         with hosts.open_driver(host) as driver:
             settled = _boot(driver, runs) + _remove(driver, guests)

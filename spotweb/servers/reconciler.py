@@ -8,8 +8,11 @@ import logging
 from collections.abc import Callable
 from typing import NamedTuple
 
+from django.db.models import F
+from django.db.models.lookups import IsNull
+
 from spotweb.core.database import release_connection
-from spotweb.drivers.base import Driver, Guest, Power, Unreachable
+from spotweb.drivers.base import Driver, Guest, NotYet, Power, Unreachable
 from spotweb.fleet import hosts
 from spotweb.fleet.models import Host
 from spotweb.servers import consoles, lifecycle
@@ -31,6 +34,8 @@ class Watched(NamedTuple):
     address: str
     signalled: bool
     forced: bool
+    #: Whether the clock has a deadline for it.
+    timed: bool
 
 
 def tend(host_id: str) -> float | None:
@@ -56,15 +61,11 @@ def tend(host_id: str) -> float | None:
 
 def _expected(host: Host) -> list[Watched]:
     runs = Run.objects.live().filter(host=host, booted_at__isnull=False)
-    if not host.driver_class.has_guests:
+    if not host.has_guests:
         runs = runs.exclude(order="")
-    rows = runs.values_list(
-        "id", "server", "server__name", "number", "status", "order", "address", "shutdown_sent_at", "forced_at"
-    )
-    return [
-        Watched(run_id, Guest(server, name, number), status, order, address, bool(signalled), bool(forced))
-        for run_id, server, name, number, status, order, address, signalled, forced in rows
-    ]
+    flags = (IsNull(F(name), False) for name in ("shutdown_sent_at", "forced_at", "due_at"))
+    rows = runs.values_list("id", "server", "server__name", "number", "status", "order", "address", *flags)
+    return [Watched(run_id, Guest(server, name, number), *rest) for run_id, server, name, number, *rest in rows]
 
 
 def _reconcile(driver: Driver, watched: list[Watched]) -> list[Watched]:
@@ -83,9 +84,12 @@ def _reconcile(driver: Driver, watched: list[Watched]) -> list[Watched]:
 
 def _obey(driver: Driver, ordered: list[Watched]) -> None:
     # The signal is recorded after it went out, so that the grace is whole.
-    signalled = _for_each([each for each in ordered if each.order == Order.SHUTDOWN], driver.shutdown)
+    in_time = [each for each in ordered if each.order == Order.SHUTDOWN]
+    signalled = _for_each(in_time, driver.shutdown)
     if first_time := [each.run_id for each in signalled if not each.signalled]:
         lifecycle.confirm_shutdown(first_time)
+    if deaf := [each.run_id for each in set(in_time).difference(signalled) if not each.timed]:
+        lifecycle.note_unsignalled(deaf)
     # The force is recorded before, so that a crash in between cannot pass a killed guest off as clean.
     out_of_time = [each for each in ordered if each.order == Order.FORCE]
     if first_time := [each.run_id for each in out_of_time if not each.forced]:
@@ -103,6 +107,8 @@ def _for_each(watched: list[Watched], call: Callable[[Guest], None]) -> list[Wat
             worked.append(each)
         except Unreachable:
             raise
+        except NotYet:
+            continue
         except Exception:
             logger.exception("the driver failed on %s", each.guest.id)
     return worked

@@ -43,7 +43,7 @@ def judge(ids: Collection[str], action: Action) -> Outcome:
     """Sort servers by the table, leaving in `changed` those that the verb should go on to change."""
     outcome = Outcome()
     rows = Server.objects.filter(id__among=ids).order_by("id").values_list("id", "state", "run__status", "restart_at")
-    refused = []
+    refused: list[str] = []
     piles = {Verdict.ALLOWED: outcome.changed, Verdict.ALREADY: outcome.unchanged, Verdict.REFUSED: refused}
     for server_id, state, status, restart_at in rows:
         piles[states.verdict(action, Situation(state, status or "", restart_at is not None))].append(server_id)

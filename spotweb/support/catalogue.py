@@ -3,11 +3,11 @@
 from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
 
-from spotweb.core import money
 from spotweb.fleet.models import Image, Plan, Pool
 from spotweb.support import editing
 from spotweb.support.base import ReadOnlyAdmin
 from spotweb.support.site import site
+from spotweb.ui.templatetags.ui import price
 
 
 class EntryAdmin(ReadOnlyAdmin):
@@ -46,11 +46,11 @@ class PlanAdmin(EntryAdmin):
 
     @admin.display(description=_("hourly price"))
     def standard_price(self, plan: Plan) -> str:
-        return f"{money.price(plan.hourly_price)} {money.currency()}"
+        return price(plan.hourly_price)
 
     @admin.display(description=_("spot hourly price"))
     def spot_price(self, plan: Plan) -> str:
-        return f"{money.price(plan.spot_hourly_price)} {money.currency()}"
+        return price(plan.spot_hourly_price)
 
 
 @admin.register(Image, site=site)

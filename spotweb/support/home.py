@@ -75,7 +75,7 @@ def _pools(now: datetime) -> list[dict[str, Any]]:
         {
             "pool": pool,
             "hosts": len(loads[pool.pk]),
-            "cautions": sorted({hosts.caution(load.host) for load in loads[pool.pk]} - {""}),
+            "cautions": sorted({load.host.label for load in loads[pool.pk]} - {""}),
             "gauges": gauges.of(loads[pool.pk]),
         }
         for pool in Pool.objects.all()

@@ -24,14 +24,6 @@ from spotweb.ui.templatetags.ui import badge, driver_label
 TROUBLED = (Q(unreachable__gt="", lost=False, retired=False)) | ~Q(strays=[])
 
 
-def caution(host: Host) -> str:
-    """Its driver's label. A driver that is gone must not take down the page that would show it."""
-    try:
-        return host.driver_class.label
-    except LookupError:
-        return str(_("driver cannot be loaded"))
-
-
 @verb(
     _("Cordon"),
     Right.OPERATE,
@@ -153,7 +145,7 @@ class HostAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("Driver"))
     def driver_name(self, host: Host) -> str:
-        label = caution(host)
+        label = host.label
         return format_html("{} {}", "" if label == host.driver else host.driver, driver_label(label))
 
     @admin.display(description=_("Driver options"))

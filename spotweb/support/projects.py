@@ -8,8 +8,6 @@ from django.utils.translation import gettext_lazy as _
 from spotweb.accounts.access import Actor, Right
 from spotweb.accounts.models import Membership, Project, Role
 from spotweb.core import sql, timebase
-from spotweb.core.database import exclusive
-from spotweb.core.refusals import Refusal
 from spotweb.people import invitations
 from spotweb.servers.quotas import Allowance
 from spotweb.support import editing
@@ -25,24 +23,15 @@ class OwnerForm(ReasonForm):
     email = forms.EmailField(label=_("Email"), max_length=254)
 
 
-def _has_an_owner(project: Project) -> Any:
-    """Otherwise staff could invite themselves, and read the project's secrets."""
-    return _("It has an owner, who invites everyone else.") if OWNERS.filter(project=project).exists() else None
-
-
 @verb(
     _("Invite its first owner"),
     Right.OPERATE,
     _("The link goes only to this address. It replaces any open invitation to be this project's owner."),
     form=OwnerForm,
-    obstacle=_has_an_owner,
+    obstacle=invitations.why_no_first_owner,
 )
 def invite(project: Project, actor: Actor, form: OwnerForm) -> str:
-    with exclusive():
-        if why_not := _has_an_owner(project):
-            raise Refusal("invalid_state", why_not)
-        project.invitations.filter(role=Role.OWNER).delete()
-        invitations.invite(project, form.cleaned_data["email"], Role.OWNER, actor)
+    invitations.invite_first_owner(project, form.cleaned_data["email"], actor)
     return _("%(email)s was invited.") % form.cleaned_data
 
 

@@ -20,8 +20,6 @@ from spotweb.support.base import ReadOnlyAdmin
 from spotweb.support.site import site
 from spotweb.support.verbs import ReasonForm, verb
 
-WEEK_MINUTES = 7 * 24 * 60
-
 
 class ArrayLength(Func):
     function, output_field = "json_array_length", IntegerField()
@@ -54,7 +52,10 @@ class Room(forms.Form):
         error_messages={"invalid_choice": _("There is no project of that name.")},
     )
     minutes = forms.IntegerField(
-        label=_("Minutes to hold it"), min_value=1, max_value=WEEK_MINUTES, initial=operations.HOLD_SECONDS // 60
+        label=_("Minutes to hold it"),
+        min_value=1,
+        max_value=operations.MAX_HOLD_SECONDS // 60,
+        initial=operations.HOLD_SECONDS // 60,
     )
 
 

@@ -18,7 +18,7 @@ from spotweb.reclaim.operations import Intent
 from spotweb.servers import lifecycle, lookup, verdicts
 from spotweb.servers.models import Run, Server
 from spotweb.servers.states import PREEMPTIONS, Action, Status
-from spotweb.support import cells, hosts, search, stories
+from spotweb.support import cells, search, stories
 from spotweb.support.asking import reclaiming
 from spotweb.support.base import ReadOnlyAdmin
 from spotweb.support.site import site
@@ -165,7 +165,7 @@ class ServerAdmin(ReadOnlyAdmin):
         ends, proofs = stories.of_runs(runs), proof.of(runs, for_staff=True)
         return {
             "server": row,
-            "caution": hosts.caution(row.host) if row.host else "",
+            "caution": row.host.label if row.host else "",
             "runs": [{"run": run, "story": ends.get(run.pk), "proof": proofs.get(run.pk)} for run in runs],
             "events": Event.objects.filter(server_id=row.id).order_by("-id")[:EVENTS_SHOWN],
         }

@@ -59,7 +59,7 @@ class Console(admin.AdminSite):
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         menu = [(title, [each for each in self.admins() if each.section == key]) for key, title in SECTIONS.items()]
-        return {"menu": menu}
+        return {"menu": menu, "every_project": True}
 
     def page(self, request: HttpRequest, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
         return TemplateResponse(request, template, self.each_context(request) | context, status=status)

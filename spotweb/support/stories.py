@@ -72,8 +72,9 @@ def of_servers(servers: Collection[Server]) -> dict[str, list[Story]]:
     last = {event.server_id: event for event in _witnesses(unexplained, type__in=[Type.DELETE_REQUESTED, Type.FAILED])}
     for server_id, event in last.items():
         story = _story(event.data.get("cause") or event.data["failure"], event)
-        if story[:4] not in [told[:4] for told in stories.setdefault(server_id, [])]:
-            stories[server_id].append(story)
+        told = stories.setdefault(server_id, [])
+        if not any(each[:4] == story[:4] or each.at > story.at for each in told):
+            told.append(story)
     return stories
 
 

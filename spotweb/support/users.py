@@ -3,68 +3,28 @@ from typing import Any
 from allauth.mfa.models import Authenticator
 from django import forms
 from django.contrib import admin
-from django.core.mail import send_mail
 from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
-from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 
 from spotweb.accounts.access import Actor, Right
 from spotweb.accounts.models import Role, StaffRole, User
-from spotweb.core.database import exclusive
-from spotweb.core.refusals import Refusal
-from spotweb.events import log
-from spotweb.events.types import Type
+from spotweb.people import accounts
 from spotweb.support.base import ReadOnlyAdmin
 from spotweb.support.projects import OWNERS
 from spotweb.support.site import site
 from spotweb.support.verbs import ReasonForm, verb
-
-_NO_MFA = _("This user has no two-factor sign-in.")
-
-
-def _tell(user: User, type: Type, actor: Actor, **data: Any) -> None:
-    """In the log of each of the user's projects, or for staff alone if there is none."""
-    projects: list[int | None] = list(user.memberships.values_list("project", flat=True))
-    for project_id in projects or [None]:
-        log.record(type, project_id, actor, email=user.email, **data)
-
-
-def _refuse_self(user: User, actor: Actor) -> None:
-    """So that an operator always remains, and a stolen session cannot shed its own second factor."""
-    if not User.objects.filter(id=actor.user_id or 0, is_active=True, staff_role=StaffRole.OPERATOR).exists():
-        raise Refusal("invalid_state", _("You are no longer an operator."))
-    if user.pk == actor.user_id:
-        raise Refusal("invalid_state", _("You cannot do this to your own account. Ask another operator."))
-
-
-@exclusive()
-def _set_active(user: User, actor: Actor, active: bool) -> None:
-    _refuse_self(user, actor)
-    if User.objects.filter(id=user.pk).exclude(is_active=active).update(is_active=active):
-        _tell(user, Type.USER_UPDATED, actor, changes={"active": active})
 
 
 @verb(
     _("Reset two-factor sign-in"),
     Right.OPERATE,
     _("Their password alone will sign them in, so first make sure who is asking. They are told by email."),
-    obstacle=lambda user: None if user.has_mfa else _NO_MFA,
+    obstacle=lambda user: None if user.has_mfa else accounts.NO_MFA,
     danger=True,
 )
 def reset_mfa(user: User, actor: Actor, form: ReasonForm) -> str:
-    with exclusive():
-        _refuse_self(user, actor)
-        if not Authenticator.objects.filter(user=user).delete()[0]:
-            raise Refusal("invalid_state", _NO_MFA)
-        _tell(user, Type.MFA_RESET, actor)
-        with translation.override(user.language or None):
-            subject = _("Your two-factor sign-in was reset")
-            body = _(
-                "Support has reset your two-factor sign-in, so your password alone now signs you in. Set it up again "
-                "in your account. If you did not ask for this, change your password and tell support at once."
-            )
-            send_mail(f"[spotweb] {subject}", str(body), None, [user.email])
+    accounts.reset_mfa(user, actor)
     return _("Two-factor sign-in was reset for %(email)s.") % {"email": user}
 
 
@@ -86,7 +46,7 @@ def _left_ownerless(user: User) -> str | None:
     danger=True,
 )
 def deactivate(user: User, actor: Actor, form: ReasonForm) -> str:
-    _set_active(user, actor, False)
+    accounts.set_active(user, False, actor)
     return _("%(email)s is deactivated.") % {"email": user}
 
 
@@ -98,7 +58,7 @@ def deactivate(user: User, actor: Actor, form: ReasonForm) -> str:
     paired=True,
 )
 def reactivate(user: User, actor: Actor, form: ReasonForm) -> str:
-    _set_active(user, actor, True)
+    accounts.set_active(user, True, actor)
     return _("%(email)s is active again.") % {"email": user}
 
 
@@ -117,11 +77,7 @@ class StaffRoleForm(ReasonForm):
 )
 def staff_role(user: User, actor: Actor, form: StaffRoleForm) -> str:
     chosen = form.cleaned_data["role"]
-    role = chosen if chosen in StaffRole.values else ""
-    with exclusive():
-        _refuse_self(user, actor)
-        if User.objects.filter(id=user.pk).exclude(staff_role=role).update(staff_role=role):
-            log.record(Type.USER_UPDATED, None, actor, email=user.email, changes={"staff_role": chosen})
+    accounts.set_staff_role(user, chosen if chosen in StaffRole.values else "", actor)
     return _("The staff role of %(email)s was saved.") % {"email": user}
 
 

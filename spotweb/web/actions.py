@@ -56,7 +56,7 @@ class ConfirmForm(forms.Form):
     confirm = forms.CharField(widget=forms.TextInput({"autocomplete": "off", "autocapitalize": "none"}))
     reason = forms.CharField(label=_("Your reason, which only staff see"), max_length=limits.REASON)
 
-    def __init__(self, data: Any, *, name: str | None, is_staff: bool) -> None:
+    def __init__(self, data: Any, *, name: str | None, is_staff: bool = False) -> None:
         """`name` is what must be typed, if a disk is at stake."""
         super().__init__(data)
         self.name = name

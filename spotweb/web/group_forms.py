@@ -12,6 +12,7 @@ from spotweb.groups.models import Group
 from spotweb.servers import limits
 from spotweb.servers.states import Policy
 from spotweb.ui.templatetags.ui import price
+from spotweb.web.actions import ConfirmForm
 from spotweb.web.forms import CODE, CreateForm, Lines, NotesForm
 
 
@@ -104,16 +105,14 @@ class NewGroupForm(SizeForm, TemplateForm):
     )
 
 
-class DrillForm(forms.Form):
+class DrillForm(ConfirmForm):
+    field_order = ["percent"]
     percent = forms.IntegerField(
         label=_("Share of the spot members (%)"),
         min_value=1,
         max_value=100,
         initial=100,
         help_text=_("Rounded up, and drawn at random."),
-    )
-    delete = forms.BooleanField(
-        label=_("I accept that members whose policy is delete lose their disks"), required=False
     )
 
     @property

@@ -8,7 +8,9 @@ from spotweb.accounts.access import Right
 from spotweb.core.refusals import NotFound
 from spotweb.groups import members, standing, verbs
 from spotweb.groups.models import Group
+from spotweb.servers.states import Policy, Status
 from spotweb.ui import paging
+from spotweb.web.actions import ConfirmForm
 from spotweb.web.group_forms import DrillForm, NewGroupForm, SizeForm, TemplateForm
 from spotweb.web.pages import ProjectRequest, done, posted, project_page, refusals_into, show_form
 
@@ -35,7 +37,7 @@ def detail(request: ProjectRequest, name: str) -> HttpResponse:
     state = standing.of(_group(request, name))
     page = paging.page(request, members.listed(state.group))
     for server in page.rows:
-        server.host_label = server.host.driver_class.label if server.host else ""
+        server.host_label = server.host.label if server.host else ""
     context = {
         "group": state.group,
         "standing": state,
@@ -69,25 +71,26 @@ def resize(request: ProjectRequest, name: str) -> HttpResponse:
 
 @project_page(Right.ACT)
 def drill(request: ProjectRequest, name: str) -> HttpResponse:
-    group, form = _group(request, name), DrillForm(posted(request))
+    group = _group(request, name)
+    deletes = members.of(group).filter(members.SERVING, run__status=Status.OK, run__preemption=Policy.DELETE).exists()
+    form = DrillForm(posted(request), name=group.name if deletes else None)
     if form.is_valid():
         with refusals_into(form):
-            drilled = verbs.drill(
-                group.pk, request.access.actor(), share=form.share, delete=form.cleaned_data["delete"]
-            )
+            drilled = verbs.drill(group.pk, request.access.actor(), share=form.share, delete=deletes)
             message = ngettext("%(count)d member got its notice.", "%(count)d members got their notice.", len(drilled))
             return done(request, message % {"count": len(drilled)}, "group", group.name)
-    return show_form(request, "groups/drill.html", form, group=group)
+    return show_form(request, "groups/drill.html", form, group=group, deletes=deletes)
 
 
 @project_page(Right.ACT)
 def delete(request: ProjectRequest, name: str) -> HttpResponse:
     group = _group(request, name)
-    if request.method == "POST":
+    doomed = members.of(group).filter(members.SERVING).exclude(members.PROMOTED).count()
+    form = ConfirmForm(posted(request), name=group.name if doomed else None)
+    if form.is_valid():
         verbs.delete(group.pk, request.access.actor())
         return done(request, _("Group %(name)s was deleted.") % {"name": group.name}, "groups", leave=True)
-    doomed = members.of(group).filter(members.SERVING).exclude(members.PROMOTED).count()
-    return render(request, "groups/delete.html", {"group": group, "doomed": doomed})
+    return show_form(request, "groups/delete.html", form, group=group, doomed=doomed)
 
 
 def _group(request: ProjectRequest, name: str) -> Group:

@@ -89,5 +89,5 @@ def _row(request: ProjectRequest, server: Server) -> dict[str, Any]:
         "url": url,
         "promote_url": f"{url}/{Action.PROMOTE}",
         "why_not": verdicts.why_not(server, Action.PROMOTE, request.access),
-        "label": server.host.driver_class.label if server.host else "",
+        "label": server.host.label if server.host else "",
     }

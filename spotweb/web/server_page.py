@@ -45,8 +45,8 @@ def show(request: ProjectRequest, server_id: str, number: int | None = None) -> 
         return redirect("server", request.project.name, server.id)
     run = server.run if number is None else _run(server, number)
     newest = run.number if run else 0
-    label = server.host.driver_class.label if server.host else ""
-    has_guest = bool(server.host and server.host.driver_class.has_guests)
+    label = server.host.label if server.host else ""
+    has_guest = bool(server.host and server.host.has_guests)
     context = {
         "server": server,
         "run": run,

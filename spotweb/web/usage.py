@@ -20,8 +20,6 @@ from spotweb.web.pages import ProjectRequest, project_page
 
 @project_page()
 def usage(request: ProjectRequest) -> HttpResponse:
-    if "X-Live" in request.headers:  # only the frame is live: a statement is as of one moment
-        return render(request, "web/base.html")
     statement, server = _asked(request)
     lines: Any = sorted(statement.lines, key=attrgetter("amount"), reverse=True)
     page, month = paging.page(request, lines, total=len(lines)), statement.month

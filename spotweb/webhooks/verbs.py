@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import timedelta
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from spotweb.accounts.access import Actor
@@ -11,7 +11,6 @@ from spotweb.core import ids, sealing, timebase
 from spotweb.core.database import exclusive
 from spotweb.core.refusals import NotFound, Refusal
 from spotweb.events import log
-from spotweb.events.models import Event
 from spotweb.events.types import Type
 from spotweb.webhooks import addresses, deliveries, filters, messages
 from spotweb.webhooks.models import Delivery, Webhook
@@ -60,7 +59,7 @@ def create(project_id: int, actor: Actor, url: str, events: Collection[str] = ()
         host=host,
         events=events,
         sealed_secret=sealing.seal(secret),
-        cursor=_newest_event(),
+        cursor=log.newest(),
         created_at=now,
     )
     return webhook, secret
@@ -87,7 +86,7 @@ def edit(
     if changes:
         _log(Type.WEBHOOK_UPDATED, webhook, actor, changes=changes)
     if changes.get("enabled"):
-        webhook.state, webhook.cursor = State.ENABLED, _newest_event()
+        webhook.state, webhook.cursor = State.ENABLED, log.newest()
     webhook.save()
     if changes.get("enabled") is False:
         deliveries.switch_off(webhook, State.DISABLED)
@@ -159,10 +158,6 @@ def _requeue(webhook: Webhook, rows: QuerySet[Delivery], actor: Actor, *, urgent
     if actor.staff:  # what staff do to a project is always on record
         _log(Type.WEBHOOK_UPDATED, webhook, actor, changes={"redelivered": count})
     return count
-
-
-def _newest_event() -> int:
-    return Event.objects.aggregate(newest=Max("id"))["newest"] or 0
 
 
 def _log(type: Type, webhook: Webhook, actor: Actor, **data: object) -> None:

@@ -32,7 +32,7 @@ class Feed:
         """Event ids commit in order, so nothing can turn up behind the cursor."""
         later = self.events.filter(id__gt=after)
         if self.digest:
-            last = newest(later)
+            last = log.newest(later)
             text = b'event: changed\nid: %d\ndata: {"id":%d}\n\n' % (last, last) if last else b""
             return Page(text, last or after, False, timebase.now())
         events = list(later.order_by("id")[:PAGE_EVENTS])
@@ -47,10 +47,6 @@ class Feed:
         if self.digest:
             return b"event: ping\ndata: %b\n\n" % orjson.dumps({"now": timebase.rfc3339(now)})
         return b": keep-alive\n\n"
-
-
-def newest(events: QuerySet[Event]) -> int:
-    return events.order_by("-id").values_list("id", flat=True).first() or 0
 
 
 def position(cursor: int) -> bytes:

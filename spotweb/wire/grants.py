@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from django.contrib.auth import SESSION_KEY
-from django.contrib.sessions.backends.db import SessionStore
 from django.contrib.sessions.models import Session
 from django.db.models.functions import Now
 from rest_framework.request import Request
@@ -12,6 +11,7 @@ from rest_framework.request import Request
 from spotweb.accounts import tokens
 from spotweb.accounts.access import Access
 from spotweb.accounts.models import Membership, User
+from spotweb.accounts.sessions import SessionStore, stored_key
 from spotweb.core import compiled
 from spotweb.wire.authentication import presented_secret
 
@@ -69,5 +69,6 @@ def standing(grants: Sequence[Grant]) -> list[bool]:
 
 def signed_in(session_keys: Collection[str]) -> dict[str, int]:
     """The user of each live session among these."""
-    users = {key: SessionStore().decode(data).get(SESSION_KEY) for key, data in _SESSIONS.rows(session_keys)}
+    keys = {stored_key(key): key for key in session_keys}
+    users = {keys[stored]: SessionStore().decode(data).get(SESSION_KEY) for stored, data in _SESSIONS.rows(keys)}
     return {key: int(user) for key, user in users.items() if user}

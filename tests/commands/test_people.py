@@ -72,3 +72,9 @@ def test_a_mistake_is_named(run, line, complaint):
         run(line)
 
     assert not User.objects.filter(email="new@example.com").exists()
+
+
+def test_staff_tokens_can_be_revoked(world, run):
+    assert run("token operator@example.com --revoke-all") == "Tokens revoked: 1.\n"
+
+    assert (world.operator.get("servers").status_code, world.owner.get("servers").status_code) == (401, 200)

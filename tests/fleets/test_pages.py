@@ -30,12 +30,13 @@ def test_a_group_is_created_resized_drilled_and_deleted_by_its_pages(world, flee
 
     browser.post("/p/acme/groups/web/resize", {"size": 2})
     world.settle()
-    assert browser.post("/p/acme/groups/web/drill", {"percent": 50}).context["form"].errors.keys() == {"delete"}
-    browser.post("/p/acme/groups/web/drill", {"percent": 50, "delete": "on"})
+    assert browser.post("/p/acme/groups/web/drill", {"percent": 50}).context["form"].errors.keys() == {"confirm"}
+    browser.post("/p/acme/groups/web/drill", {"percent": 50, "confirm": "web"})
     world.settle()
     assert "1 is under notice" in text(browser.get("/p/acme/groups"))
     assert "2 members will be shut down" in text(browser.get("/p/acme/groups/web/delete"))
-    assert browser.post("/p/acme/groups/web/delete").url == "/p/acme/groups"
+    assert browser.post("/p/acme/groups/web/delete", {"confirm": "w"}).context["form"].errors
+    assert browser.post("/p/acme/groups/web/delete", {"confirm": "web"}).url == "/p/acme/groups"
     assert fleet.members() == []
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from spotweb.core import timebase
-from spotweb.drivers.base import Driver, Power, Sighting, Unreachable
+from spotweb.drivers.base import Driver, NotYet, Power, Sighting, Unreachable
 
 
 @dataclass
@@ -14,6 +14,8 @@ class Puppet:
     power: Power = Power.ON
     #: Accepts the force-off, and lives on.
     immortal: bool = False
+    #: The shutdown cannot be sent to it.
+    deaf: bool = False
     signalled_at: object = None
     forced_at: object = None
     forces: int = 0
@@ -43,6 +45,8 @@ class PuppetDriver(Driver):
 
     def shutdown(self, guest):
         if puppet := self._find(guest):
+            if puppet.deaf:
+                raise NotYet
             puppet.signalled_at = puppet.signalled_at or timebase.now()
 
     def force(self, guest):

@@ -183,3 +183,10 @@ def test_a_database_that_hangs_gives_503_and_held_requests_ride_it_out(world, la
     back.set()
     assert (refused.status_code, refused.json()["code"], refused.headers["Retry-After"]) == (503, "unavailable", "1")
     assert reply.result().json()["status"] == "terminating"
+
+
+@pytest.mark.parametrize("kind", ["text/plain; a*=bad'x'%41", "text/plain; charset=hex"])
+def test_an_odd_content_type_is_no_error(world, lane, kind):
+    url = f"http://127.0.0.1:{lane.port}/accounts/login/?next=/"
+
+    assert httpx.get(url, headers={"Content-Type": kind}, trust_env=False).status_code == 200

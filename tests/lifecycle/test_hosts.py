@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from spotweb.events import heartbeats, outbox
 from spotweb.events.models import Job
 from spotweb.fleet import hosts
@@ -57,8 +59,7 @@ def test_declaring_a_host_lost_ends_its_runs_as_failures(world):
     assert ends == [("failed", "failure"), ("stopped", "reclaim"), ("deleted", "deleted")]
     assert "burned" not in str(world.events(running))
     assert world.owner.post(f"servers/{running}/start").json()["code"] == "no_capacity"
-    world.owner.delete(f"servers/{running}")
-    world.settle()
+    world.owner.delete(f"servers/{running}")  # with no help from a worker: the host's may have gone with it
     assert world.server(running)["state"] == "deleted"
 
     world.stage.unreachable.clear()
@@ -72,3 +73,38 @@ def test_an_unexpected_guest_is_reported_and_left_alone(world):
     world.wait(5)
     assert world.operator.get("hosts/node-1").json()["strays"] == ["srv_forgotten"]
     assert (stray.signalled_at, stray.forced_at) == (None, None)
+
+
+def test_a_guest_that_cannot_be_signalled_is_forced_after_its_time_and_a_late_signal_gets_the_whole_grace(world):
+    never, late = world.create(), world.create()
+    world.guest(never).deaf = world.guest(late).deaf = True
+    world.reclaim(never, late)
+    world.wait(120)
+    world.guest(late).deaf = False
+    world.wait(29)
+    assert world.guest(never).forced_at is None
+
+    world.wait(1)
+    assert (world.status(never)["status"], world.status(never)["shutdown_sent_at"]) == ("terminated", None)
+    world.wait(28)
+    assert world.guest(late).forced_at is None
+    world.wait(1)
+    assert world.status(late)["status"] == "terminated"
+
+
+def test_a_host_cannot_move_to_another_machine_while_its_guests_run(world):
+    world.create()
+    Host.objects.filter(name="node-1").update(machine="here")
+    heartbeats.beat([hosts.queue_of("here")])
+    with pytest.raises(Exception, match="machine: cannot change while guests are running"):
+        world.apply('hosts = [{ name = "node-1", machine = "there" }]')
+
+
+def test_the_record_opens_after_its_hosts_driver_is_uninstalled(world):
+    server = world.create(preemption="delete")
+    world.preempt(server)
+    Host.objects.filter(name="node-1").update(driver="gone.Driver", retired=True)
+
+    assert world.server(server)["host_label"] == "driver cannot be loaded"
+    for page in (f"servers/{server}", "servers?state=deleted"):
+        assert world.browser().get(f"/p/acme/{page}").status_code == 200

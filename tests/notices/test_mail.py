@@ -1,8 +1,11 @@
 """Mail by waves, through a real SMTP server."""
 
 import re
+import ssl
+from unittest.mock import Mock
 
 import pytest
+from django.core.mail.backends import locmem
 
 from spotweb.accounts.access import PLATFORM
 from spotweb.accounts.models import Membership, User
@@ -160,3 +163,15 @@ def test_a_refused_address_fails_at_once_and_a_deferred_one_after_a_day(world, s
     assert results() == ["retrying", "failed", "sent"]
     world.wait(24 * 3600)
     assert results() == ["failed", "failed", "sent"]
+
+
+def test_a_certificate_that_fails_is_tried_again(world, mailoutbox, monkeypatch):
+    with monkeypatch.context() as expired:
+        expired.setattr(locmem.EmailBackend, "send_messages", Mock(side_effect=ssl.SSLCertVerificationError))
+        world.reclaim(world.create())
+        world.wait(1)
+    assert Letter.objects.get().result == "retrying"
+
+    world.wait(2)
+
+    assert len(mailoutbox) == 1

@@ -172,7 +172,8 @@ def test_a_pending_server_is_placed_again_when_its_victim_is_a_minute_overdue(gp
     [stubborn] = under_notice()
     world.guest(stubborn).immortal = True
     world.wait(120)
-    world.wait(89)
+    world.wait(30)
+    world.wait(59)
     assert under_notice() == {stubborn}
 
     world.wait(2)
@@ -216,3 +217,77 @@ def test_editing_a_plan_resizes_nothing(world):
 
     assert world.server(server)["vcpus"] == 1
     assert world.operator.get("hosts/node-1").json()["used"]["vcpus"] == 1
+
+
+def test_an_outage_does_not_cost_a_second_set_of_victims(gpu_pool):
+    world = gpu_pool
+    fill(world, "g8", pool="gpu")
+    newcomer = world.create(spot=False, plan="g8", pool="gpu")
+    [victim] = under_notice()
+
+    world.wait(400)
+    assert under_notice() == {victim}
+
+    world.wait(30)
+    assert (under_notice(), world.server(newcomer)["state"]) == (set(), "running")
+
+
+def test_a_pending_server_whose_victim_is_off_does_not_wait_behind_one_that_is_stuck(world):
+    large = world.create(plan="large")
+    fill(world, "small", 3, spot=False)
+    small = world.create()
+    world.owner.post(f"servers/{small}/promote")
+    world.apply('hosts = [{ name = "node-1", vcpus = 9, memory_mib = 9216 }]')
+    world.guest(large).immortal = True
+    stuck = world.create(spot=False, plan="large")
+    world.owner.post(f"servers/{small}/stop")
+    behind = world.create(spot=False)
+    for seconds in (120, 30, 61):
+        world.wait(seconds)
+
+    assert [world.server(each)["state"] for each in (stuck, behind)] == ["pending", "running"]
+
+
+def test_nobody_is_evicted_for_a_server_that_will_have_given_up(gpu_pool):
+    world = gpu_pool
+    fill(world, "g8", pool="gpu")
+    world.create(spot=False, plan="g8", pool="gpu")
+    [stubborn] = under_notice()
+    world.guest(stubborn).immortal = True
+
+    for seconds in (120, 500, 61):
+        world.wait(seconds)
+
+    assert under_notice() == {stubborn}
+
+
+def test_evicting_is_billed_also_after_a_wait_of_over_ten_minutes(world):
+    world.apply('pools = [{ name = "main", notice_seconds = 900 }]')
+    fill(world)
+    newcomer = world.create(spot=False, plan="large")
+    world.wait(700)
+
+    world.owner.delete(f"servers/{newcomer}")
+
+    span = Span.objects.get(server_id=newcomer)
+    assert (span.ended_at - span.started_at).total_seconds() == 600
+
+
+def test_free_room_comes_before_held_room_that_is_not_ready(world):
+    fill(world)
+    world.operator.post("reclaims", {"pool": "main", "plan": "large", "count": 1, "reason": "x"})
+    assert under_notice()
+    world.apply(f'hosts = [{{ name = "node-2", pool = "main", driver = "{PUPPET}", vcpus = 4, memory_mib = 4096 }}]')
+
+    assert world.server(world.create(spot=False, plan="large"))["state"] == "running"
+
+
+def test_room_for_several_spares_a_victim_that_a_larger_one_makes_needless(world):
+    fill(world, "small", 3, spot=False)
+    world.create()
+    large = world.create(plan="large")
+
+    reply = world.operator.post("reclaims", {"pool": "main", "plan": "small", "count": 2, "reason": "x"}).json()
+
+    assert {victim["id"] for victim in reply["victims"]} == under_notice() == {large}
+    assert reply["ready_at"] == world.status(large)["force_at"]

@@ -58,9 +58,9 @@ def test_capacity_promises_hold(world):
             for n, size in enumerate(sizes)
         ]
 
-    def request(kind, plan):
+    def request(kind, plan, count=1):
         if kind == "hold":
-            body = {"pool": "random", "plan": plan, "count": 1, "project": "other", "reason": "x"}
+            body = {"pool": "random", "plan": plan, "count": count, "project": "other", "reason": "x"}
             return world.operator.post("reclaims", body)
         body = {"plan": plan, "image": "debian", "pool": "random", "availability": {"class": kind}}
         return world.owner.post("servers", body)
@@ -71,7 +71,9 @@ def test_capacity_promises_hold(world):
         possible = any(fits(sizes, use(in_the_way) + promised(), PLANS[plan]))
         holds = Hold.objects.count()
 
-        reply = request(kind, plan)
+        reply = request(kind, plan, 3)
+        if kind == "hold" and reply.status_code == 409:
+            reply = request(kind, plan)
 
         victims = live.filter(id__in=reclaimable, status="terminating")
         assert reply.status_code == (201 if possible else 409), reply.json()

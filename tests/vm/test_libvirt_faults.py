@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from spotweb.drivers.base import Power, Unreachable
+from spotweb.drivers.base import NotYet, Power, Unreachable
 from tests.drivers.contract import new_guest
 from tests.vm.hypervisor import frozen
 
@@ -59,10 +59,14 @@ def test_frozen_guests_hold_up_no_job_and_can_be_forced(host, hypervisor):
         for _ in range(2):
             with host.job() as driver:
                 for guest in guests:
-                    driver.shutdown(guest)
+                    with pytest.raises(NotYet):
+                        driver.shutdown(guest)
                 assert {seen.power for seen in driver.look(guests).values()} == {Power.ON}
         assert waiting_calls() == len(guests)
 
+        # libvirt takes 10 s over a frozen QEMU. A look that waited for that would find it off.
+        host.call("force", guests[0])
+        assert {seen.power for seen in host.call("look", guests).values()} == {Power.ON}
         assert host.end(guests[0], "force") is Power.CRASHED
 
 

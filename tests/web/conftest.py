@@ -41,12 +41,6 @@ class Reader:
         return path if path.startswith("/") else f"/p/acme/{path}"
 
 
-@pytest.fixture(autouse=True)
-def no_static_files(settings):
-    """Only the browser tests need them, and every new client would pay for listing them."""
-    settings.MIDDLEWARE = [name for name in settings.MIDDLEWARE if "servestatic" not in name]
-
-
 @pytest.fixture
 def reader(world):
     return lambda role, project="acme": Reader(world, role, project)

@@ -3,10 +3,12 @@
 import re
 
 import pytest
+from django.contrib.sessions.models import Session
 from django.db import OperationalError
 from django.test import Client
 
 from spotweb.accounts.models import Invitation, Membership, Token, User
+from spotweb.people import invitations
 from spotweb.web import census
 from tests.harness.site import PASSWORD
 from tests.harness.world import Api
@@ -125,3 +127,46 @@ def test_a_wrong_address_or_host_gets_a_styled_page(world):
         (Client().get("/", headers={"Host": "elsewhere.example"}), 400),
     ):
         assert reply.status_code == status and "Back to the dashboard" in reply.text
+
+
+def test_an_owner_who_leaves_cannot_come_back_by_their_own_invitation(world, invite, owner):
+    link = invite("second-address@example.com")
+    world.user("owner", email="heir@example.com")
+
+    owner.post(f"members/{Membership.objects.get(user__email='owner@acme.example.com').pk}/remove")
+
+    assert Client().get(link).status_code == 404
+
+
+def test_a_deactivated_owner_does_not_count_as_the_one_who_remains(world, owner):
+    User.objects.filter(id=world.user("owner", email="gone@example.com").pk).update(is_active=False)
+    mine = Membership.objects.get(user__email="owner@acme.example.com")
+
+    assert owner.post(f"members/{mine.pk}/remove").status_code == 409
+
+
+def test_invitations_are_limited_by_the_hour(world, owner, monkeypatch):
+    monkeypatch.setattr(invitations, "MOST_PER_HOUR", 2)
+    replies = [owner.post("members/invite", {"email": "a@example.com", "role": "viewer"}) for _ in range(3)]
+
+    assert "2 invitations an hour" in owner.words(replies[2]) and replies[1].status_code == 302
+
+
+def test_a_reset_link_points_at_the_base_url_whatever_host_was_asked(world, mailoutbox, settings):
+    Client().post("/accounts/password/reset/", {"email": world.user().email}, headers={"Host": "localhost:9999"})
+    world.settle()
+
+    assert f"{settings.BASE_URL}/accounts/password/reset/key/" in mailoutbox[0].body
+
+
+def test_a_session_copied_from_the_database_signs_nobody_in(world):
+    browser, thief = world.browser(), Client()
+    thief.cookies["sessionid"] = Session.objects.get().session_key
+
+    assert (browser.get("/p/acme/").status_code, thief.get("/p/acme/").status_code) == (200, 302)
+    browser.post("/accounts/logout/")
+    assert not Session.objects.exists()
+
+
+def test_text_that_only_looks_like_a_time_stays_text(owner):
+    assert "2027-13-01T00:00:00.000Z" in owner.words(owner.get("servers?state=2027-13-01T00:00:00.000Z"))

@@ -8,14 +8,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from uuid import UUID, uuid5
 
 import libvirt
 
-from spotweb.drivers.base import CONSOLE_BYTES, Boot, Driver, Guest, Power, Sighting, Unreachable
-from spotweb.drivers.libvirt.link import connect, ignoring, in_background
+from spotweb.drivers.base import CONSOLE_BYTES, Boot, Driver, Guest, NotYet, Power, Sighting, Unreachable
+from spotweb.drivers.libvirt.link import connect, ignoring, in_background, is_in_flight
 from spotweb.drivers.libvirt.machine import Machine, free_gpus, has_kvm
 from spotweb.drivers.libvirt.options import TYPES, Options
 from spotweb.drivers.libvirt.seed import seed_iso
@@ -23,7 +23,6 @@ from spotweb.drivers.libvirt.storage import Storage
 
 NAMESPACE = UUID("6f1d3c0e-5b7a-4e52-9c41-8a2f0d7be913")
 BOOTED = "urn:spotweb:booted"
-ALREADY_OFF = (libvirt.VIR_ERR_NO_DOMAIN, libvirt.VIR_ERR_OPERATION_INVALID)
 ORDER_SECONDS = 0.25
 
 
@@ -59,14 +58,15 @@ class LibvirtDriver(Driver):
 
     def look(self, guests: Sequence[Guest]) -> dict[str, Sighting]:
         with self._host() as host:
-            domains = {domain.UUIDString(): domain for domain in host.listAllDomains()}
-            return {guest.id: self._sight(domains.get(str(self._uuid(guest.id, guest.run)))) for guest in guests}
+            host.getLibVersion()  # with no guests, this still tests the host
+            return {guest.id: self._sight(host, str(self._uuid(guest.id, guest.run))) for guest in guests}
 
     def shutdown(self, guest: Guest) -> None:
-        self._order(guest, libvirt.virDomain.shutdownFlags, libvirt.VIR_DOMAIN_SHUTDOWN_ACPI_POWER_BTN)
+        if not self._order(guest, _press_power_button):
+            raise NotYet
 
     def force(self, guest: Guest) -> None:
-        self._order(guest, libvirt.virDomain.destroyFlags, libvirt.VIR_DOMAIN_DESTROY_DEFAULT)
+        self._order(guest, _cut_power)
 
     def destroy(self, guest: Guest) -> None:
         with self._host() as host:
@@ -123,31 +123,34 @@ class LibvirtDriver(Driver):
             credentials={name: storage.put(name, value.encode()) for name, value in boot.environment.items() if value},
         )
 
-    def _order(self, guest: Guest, call: Callable[[libvirt.virDomain, int], int], flags: int) -> None:
-        """Send an order without waiting long on one guest, while others have deadlines. `look` tells the outcome."""
-
-        def send() -> None:
-            with ignoring(*ALREADY_OFF):
-                call(domain, flags)
-
+    def _order(self, guest: Guest, call: Callable[[libvirt.virDomain], None]) -> bool:
+        """Send an order without waiting long on one guest, while others have deadlines. Returns whether it arrived."""
+        uuid = str(self._uuid(guest.id, guest.run))
+        if is_in_flight((uuid, _cut_power)):
+            return False
         with self._host() as host, ignoring(libvirt.VIR_ERR_NO_DOMAIN):
-            domain = host.lookupByUUIDString(str(self._uuid(guest.id, guest.run)))
-            order = in_background((domain.UUIDString(), call), send)
-            if wait([order], ORDER_SECONDS).done:
-                order.result()
-            else:
+            order = in_background((uuid, call), partial(call, host.lookupByUUIDString(uuid)))
+            if not wait([order], ORDER_SECONDS).done:
                 # libvirt serves few calls at once on a connection, so leave this one to the order.
                 # Connecting anew also shows that it is the guest that is slow, and not the host.
                 self._connect()
+                return False
+            order.result()
+        return True
 
-    def _sight(self, domain: libvirt.virDomain | None) -> Sighting:
-        if domain is not None:
-            with ignoring(libvirt.VIR_ERR_NO_DOMAIN):
-                state, reason = domain.state()
-                if state != libvirt.VIR_DOMAIN_SHUTOFF:
-                    return Sighting(Power.ON, self._address(domain))
-                if reason == libvirt.VIR_DOMAIN_SHUTOFF_SHUTDOWN:
-                    return Sighting(Power.OFF)
+    def _sight(self, host: libvirt.virConnect, uuid: str) -> Sighting:
+        # libvirt keeps a domain locked while it kills it. Asking about it, or listing all, would wait for that.
+        if is_in_flight((uuid, _cut_power)):
+            return Sighting(Power.ON)
+        with ignoring(libvirt.VIR_ERR_NO_DOMAIN):
+            domain = host.lookupByUUIDString(uuid)
+            state, reason = domain.state()
+            if (state, reason) == (libvirt.VIR_DOMAIN_PAUSED, libvirt.VIR_DOMAIN_PAUSED_IOERROR):
+                in_background((uuid, "resume"), domain.resume)  # QEMU pauses it for as long as the host's disk is full
+            if state != libvirt.VIR_DOMAIN_SHUTOFF:
+                return Sighting(Power.ON, self._address(domain))
+            if reason == libvirt.VIR_DOMAIN_SHUTOFF_SHUTDOWN:
+                return Sighting(Power.OFF)
         return Sighting(Power.CRASHED)
 
     def _address(self, domain: libvirt.virDomain) -> str:
@@ -186,6 +189,18 @@ class LibvirtDriver(Driver):
 def _known(options: Mapping[str, Any]) -> Options:
     """A subclass may have inventory keys of its own."""
     return Options(**{key: value for key, value in options.items() if key in TYPES})
+
+
+def _press_power_button(domain: libvirt.virDomain) -> None:
+    with ignoring(libvirt.VIR_ERR_OPERATION_INVALID):
+        domain.shutdownFlags(libvirt.VIR_DOMAIN_SHUTDOWN_ACPI_POWER_BTN)
+    if domain.state()[0] == libvirt.VIR_DOMAIN_PAUSED:
+        raise NotYet
+
+
+def _cut_power(domain: libvirt.virDomain) -> None:
+    with ignoring(libvirt.VIR_ERR_OPERATION_INVALID):
+        domain.destroy()
 
 
 def _booted(domain: libvirt.virDomain) -> bool:

@@ -58,12 +58,17 @@ def in_background(key: Hashable, call: Callable[[], Any]) -> Future[Any]:
             future.set_result(result)
 
     with _lock:
-        if key in _in_flight and time.monotonic() - _in_flight[key][1] < GIVE_UP_SECONDS:
+        if is_in_flight(key):
             return _in_flight[key][0]
         _in_flight[key] = future, time.monotonic()
     # Not an executor: its threads are joined at exit, which a hung call would block.
     threading.Thread(target=run, name="libvirt-call", daemon=True).start()
     return future
+
+
+def is_in_flight(key: Hashable) -> bool:
+    call = _in_flight.get(key)
+    return call is not None and time.monotonic() - call[1] < GIVE_UP_SECONDS
 
 
 @contextmanager

@@ -114,7 +114,7 @@ def driver_label(label: str) -> str:
 
 def _now(context: Context) -> datetime:
     """Read once for each page, since on PostgreSQL it is a query."""
-    kept: dict[str, Any] = context.render_context.dicts[0]
+    kept: dict[Any, Any] = context.render_context.dicts[0]
     if "now" not in kept:
         kept["now"] = timebase.now()
     return kept["now"]
@@ -138,7 +138,14 @@ def local_time(moment: datetime | None, style: str = "full") -> str:
 @register.filter
 def local_times(sentence: str) -> SafeString:
     """For the core's sentences, which give times as the API does."""
-    return mark_safe(RFC3339.sub(lambda at: local_time(datetime.fromisoformat(at[0])), conditional_escape(sentence)))
+
+    def shown(found: re.Match[str]) -> str:
+        try:
+            return local_time(datetime.fromisoformat(found[0]))
+        except ValueError:  # a refusal quotes what was typed
+            return found[0]
+
+    return mark_safe(RFC3339.sub(shown, conditional_escape(sentence)))
 
 
 @register.simple_tag(takes_context=True)

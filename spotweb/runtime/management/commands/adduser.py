@@ -11,7 +11,7 @@ from spotweb.accounts.models import Membership, Project, Role, StaffRole, User
 from spotweb.core.database import exclusive
 from spotweb.core.names import validate_label
 from spotweb.inventory import entries
-from spotweb.people import members
+from spotweb.people import accounts, members
 from spotweb.runtime import preflight
 from spotweb.runtime.management.base import COMMAND_LINE, SpotwebCommand
 
@@ -53,8 +53,9 @@ class Command(SpotwebCommand):
             return users.create(email, password, staff or "")
         if password:
             user.set_password(password)
-        user.staff_role = staff or user.staff_role
-        user.save()
+            user.save()
+        if staff:
+            accounts.set_staff_role(user, staff, COMMAND_LINE)
         changed = f"{' Its password is changed.' if password else ''}{f' Its staff role is {staff}.' if staff else ''}"
         self.stdout.write(f"{email} already exists.{changed}")
         return user

@@ -5,6 +5,7 @@ from django.core.management import CommandError, CommandParser
 
 from spotweb.api.models import Reply
 from spotweb.core.database import exclusive
+from spotweb.groups.models import Group
 from spotweb.notify.models import Letter
 from spotweb.runtime import keys, preflight
 from spotweb.runtime.management.base import SpotwebCommand
@@ -15,7 +16,7 @@ from spotweb.webhooks.models import Webhook
 class Command(SpotwebCommand):
     help = (
         "Go on with a new secret key after the old one was lost. Stop every process first. What only the old key "
-        "could read is discarded: webhooks, two-factor sign-in, servers' user data and unsent account mail."
+        "could read is discarded: webhooks, two-factor sign-in, user data and unsent account mail."
     )
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -34,10 +35,11 @@ class Command(SpotwebCommand):
             users = Authenticator.objects.values("user").distinct().count()
             Authenticator.objects.all().delete()
             servers = Server.objects.exclude(sealed_user_data="").update(sealed_user_data="")
+            groups = Group.objects.exclude(sealed_user_data="").update(sealed_user_data="")
             Letter.objects.exclude(sealed_message="").delete()
             Reply.objects.all().delete()
             keys.adopt()
         self.stdout.write(
             f"This key is now the database's. Discarded: webhooks {webhooks}, users' two-factor sign-in {users}, "
-            f"servers' user data {servers}."
+            f"servers' user data {servers}, groups' user data {groups}."
         )

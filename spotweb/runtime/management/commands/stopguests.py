@@ -1,10 +1,11 @@
 import time
+from functools import partial
 from typing import Any
 
 from spotweb.accounts.access import PLATFORM
-from spotweb.core.database import release_connection
+from spotweb.core.database import exclusive, release_connection
 from spotweb.fleet import hosts
-from spotweb.runtime import preflight, processes
+from spotweb.runtime import preflight, processes, schedule, worker
 from spotweb.runtime.management.base import SpotwebCommand
 from spotweb.servers import lifecycle
 from spotweb.servers.models import Run, Server
@@ -19,13 +20,16 @@ class Command(SpotwebCommand):
         preflight.require_fitting_process()
         here = Server.objects.filter(host__machine=hosts.this_machine())
         running = Run.objects.live().filter(server__in=here).values_list("server__name", flat=True)
-        # A notice is a promise that only its owner can shorten, so those guests keep their time.
-        stoppable = here.exclude(run__status=Status.TERMINATING)
-        lifecycle.stop(list(stoppable.values_list("id", flat=True)), PLATFORM)
-        with processes.running(*processes.BACKGROUND) as stop:
+        with exclusive():
+            # A spotweb that is running may boot others meanwhile, such as a group's replacements.
+            leaving = running.filter(id__among=list(running.values_list("id", flat=True)))
+            # A notice is a promise that only its owner can shorten, so those guests keep their time.
+            stoppable = here.exclude(run__status=Status.TERMINATING)
+            lifecycle.stop(list(stoppable.values_list("id", flat=True)), PLATFORM)
+        with processes.running(partial(processes.clock, steps=schedule.WINDING_DOWN), worker.run) as stop:
             waiting: list[str] = []
             since = time.monotonic()
-            while not stop.wait(0.2) and (names := sorted(running.all())):
+            while not stop.wait(0.2) and (names := sorted(leaving.all())):
                 if names != waiting and time.monotonic() - since > 1:
                     waiting = names
                     self.stdout.write(f"Waiting for {', '.join(names)}. Each is forced off when its time is up.")

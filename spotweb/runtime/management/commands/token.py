@@ -15,6 +15,7 @@ class Command(SpotwebCommand):
         parser.add_argument("email", type=str.lower)
         parser.add_argument("--project", type=str.lower)
         parser.add_argument("--read-only", action="store_true")
+        parser.add_argument("--revoke-all", action="store_true", help="revoke the user's tokens of that scope instead")
 
     def handle(self, *args: Any, email: str, project: str | None, read_only: bool, **options: Any) -> None:
         preflight.require_database()
@@ -24,4 +25,7 @@ class Command(SpotwebCommand):
         scope = Project.objects.filter(name=project).first()
         if project is not None and scope is None:
             raise CommandError(f"There is no project {project}.")
-        self.stdout.write(tokens.issue(user, scope, name="command line", read_only=read_only))
+        if options["revoke_all"]:
+            self.stdout.write(f"Tokens revoked: {user.tokens.filter(project=scope).delete()[0]}.")
+        else:
+            self.stdout.write(tokens.issue(user, scope, name="command line", read_only=read_only))
