@@ -4,7 +4,7 @@ BIN := .venv/bin
 DEMO := SPOTWEB_DATA_DIR="$(CURDIR)/.demo"
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: run stop test lint bench messages constraints
+.PHONY: run stop test test-tools lint bench messages constraints
 
 run: .venv/.has-product  ## Start spotweb with demo data, kept in .demo/
 	@$(DEMO) exec $(BIN)/spotweb up --demo --port $(PORT)
@@ -15,6 +15,8 @@ stop: .venv/.has-product  ## Shut down the demo's guests
 test: .venv/.has-test  ## The tests that need nothing but Python
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
 
+test-tools: .venv/.has-dev .venv/.has-clients .venv/.has-libvirt  ## For the tests that `make test` leaves out
+
 lint: .venv/.has-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -22,7 +24,7 @@ lint: .venv/.has-dev
 	$(BIN)/lint-imports
 
 bench: .venv/.has-dev  ## Needs PostgreSQL, Redis and wrk
-	for name in interfaces polls deadlines fleets decision evictions; do $(BIN)/python -m bench.$$name || exit; done
+	for name in idle interfaces polls metadata deadlines fleets decision evictions faults; do $(BIN)/python -m bench.$$name || exit; done
 
 messages: .venv/.has-product  ## Update and compile the translations. Needs gettext
 	$(DEMO) $(BIN)/spotweb makemessages --all --no-location --no-obsolete --no-wrap --ignore tests --ignore bench --ignore build

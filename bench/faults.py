@@ -24,8 +24,9 @@ from typing import NamedTuple
 import redis
 
 from bench import faults_checks
-from bench.faults_cluster import production, webhook_receiver
 from bench.faults_traffic import Traffic
+from tests.harness.cluster import production
+from tests.harness.receiver import Receiver
 from tests.harness.services import until
 
 COMMANDS = ("web", "clock", "worker")
@@ -78,9 +79,9 @@ def run(folder, kinds, random, on_fault=lambda number, fault: None):
     witnesses.mkdir(parents=True)
     command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("faults_guest.py")), str(witnesses)]
     inventory = INVENTORY.format(command=json.dumps(command))
-    with webhook_receiver() as (url, received), production(folder, inventory) as cluster:
+    with Receiver() as receiver, production(folder, inventory) as cluster:
         cluster.start(*((command, number) for command in COMMANDS for number in (0, 1)))
-        webhook = {"url": url, "events": ["spot.notice"]}
+        webhook = {"url": receiver.url, "events": ["spot.notice"]}
         cluster.site.api(cluster.owner_token).post("webhooks", json=webhook).raise_for_status()
         faults = []
         with Traffic(cluster, Random(random.random())) as traffic:
@@ -90,7 +91,7 @@ def run(folder, kinds, random, on_fault=lambda number, fault: None):
                 faults.append(_strike(cluster, kind, random))
                 on_fault(len(faults), faults[-1])
         _wind_down(cluster, traffic)
-        return faults_checks.Evidence(cluster, traffic, witnesses, received, faults)
+        return faults_checks.Evidence(cluster, traffic, witnesses, [call.id for call in receiver.calls], faults)
 
 
 def _strike(cluster, kind, random):

@@ -9,12 +9,10 @@ import statistics
 import time
 from collections import defaultdict
 
-import httpx
 import psutil
 
 from bench.seed import inside, seeded
 from tests.harness.services import until
-from tests.harness.site import PASSWORD
 
 MEMBERS, SPANS = 1000, 100_000
 
@@ -37,14 +35,6 @@ class Stopwatch:
 def cell(rounds):
     wall, cpu = map(statistics.median, zip(*rounds, strict=True))
     return f"{wall:.3f} ({cpu:.2f})"
-
-
-def signed_in(site, email):
-    browser = httpx.Client(base_url=site.url, trust_env=False, timeout=30)
-    site.clients.append(browser)
-    token = browser.get("/accounts/login/").cookies["csrftoken"]
-    browser.post("/accounts/login/", data={"login": email, "password": PASSWORD, "csrfmiddlewaretoken": token})
-    return browser
 
 
 def scale(watch, api, browser, name, kind):
@@ -98,7 +88,7 @@ def main():
             few, many = inside(site, "bench.fleets_data", SPANS).split()
             watch.process = psutil.Process(site.serve("up").pid)
             api = site.api(tokens["owner"])
-            browser, staff = signed_in(site, "owner@example.com"), signed_in(site, "support@example.com")
+            browser, staff = site.signed_in("owner@example.com"), site.signed_in("support@example.com")
             for number in range(options.rounds):
                 for kind in ("spot", "standard"):
                     scale(watch, api, browser, f"{kind}-{number}", kind)

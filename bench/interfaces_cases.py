@@ -2,13 +2,9 @@
 
 import html
 import re
-from contextlib import closing
 from functools import partial
 
-import httpx
-
 from tests.harness.services import free_port, until
-from tests.harness.site import PASSWORD
 
 ROUNDS = 5
 SPOT = {"plan": "small", "image": "debian", "availability": {"class": "spot"}}
@@ -58,13 +54,13 @@ def everything(site, tokens):
 
     yield from reads("API read", owner, API_READS + VENDOR_READS)
     yield from reads("staff read", operator, [*STAFF_READS, "/livez", "/healthz", "/metrics"])
-    with _signed_in(site, "owner") as browser, _signed_in(site, "operator") as console:
-        yield from reads("page", browser, [*_crawl(browser, "/p/acme/", ("/p/", "/accounts/")), *PAGES])
-        yield from reads("admin", console, [*_crawl(console, "/admin/", ("/admin/",)), *ADMIN_PAGES])
-        yield from reads("export", browser, EXPORTS[:3], rounds=1)
-        yield from reads("export", owner, EXPORTS[3:], rounds=1)
-        yield from _api_writes(owner, operator, [server["id"] for server in first[2:]], known)
-        yield from _page_writes(browser, console, [server["id"] for server in first[40:]])
+    browser, console = site.signed_in("owner@example.com"), site.signed_in("operator@example.com")
+    yield from reads("page", browser, [*_crawl(browser, "/p/acme/", ("/p/", "/accounts/")), *PAGES])
+    yield from reads("admin", console, [*_crawl(console, "/admin/", ("/admin/",)), *ADMIN_PAGES])
+    yield from reads("export", browser, EXPORTS[:3], rounds=1)
+    yield from reads("export", owner, EXPORTS[3:], rounds=1)
+    yield from _api_writes(owner, operator, [server["id"] for server in first[2:]], known)
+    yield from _page_writes(browser, console, [server["id"] for server in first[40:]])
     yield from _commands(site)
 
 
@@ -138,15 +134,6 @@ def _large_room(owner):
 
 def _get(client, url, _round):
     client.get(url, follow_redirects=True).raise_for_status()
-
-
-def _signed_in(site, role):
-    client = httpx.Client(base_url=site.url, trust_env=False, timeout=60)
-    form = {"login": f"{role}@example.com", "password": PASSWORD}
-    client.post(
-        "/accounts/login/", data=form | {"csrfmiddlewaretoken": client.get("/accounts/login/").cookies["csrftoken"]}
-    )
-    return closing(client)
 
 
 def _crawl(client, start, prefixes):

@@ -2,9 +2,9 @@ import pytest
 from playwright.sync_api import expect
 from standardwebhooks import Webhook as Verifier
 
+from tests.harness.receiver import Receiver, reply
 from tests.harness.services import until
 from tests.harness.site import Site
-from tests.notices.receiver import Receiver, reply
 
 INVENTORY = """
 pools = [{ name = "main" }]

@@ -83,6 +83,14 @@ class Site:
         self.clients.append(client)
         return client
 
+    def signed_in(self, email):
+        """A client with a browser's session."""
+        browser = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
+        self.clients.append(browser)
+        token = browser.get("/accounts/login/").cookies["csrftoken"]
+        browser.post("/accounts/login/", data={"login": email, "password": PASSWORD, "csrfmiddlewaretoken": token})
+        return browser
+
     def disk(self, server_id):
         """A process guest's working folder, or None."""
         return next(self.data.glob(f"guests/*/{server_id}/disk"), None)

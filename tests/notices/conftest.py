@@ -2,7 +2,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from tests.notices.receiver import Receiver
+from tests.harness.receiver import Receiver
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 from spotweb.webhooks.models import Delivery, Webhook
+from tests.harness.receiver import reply
 from tests.harness.world import Api
-from tests.notices.receiver import reply
 
 READS = ["", "/deliveries", "/deliveries/{message}"]
 WRITES = [

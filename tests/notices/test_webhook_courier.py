@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from spotweb.webhooks import addresses, courier
-from tests.notices.receiver import Receiver, endless, hang, hang_up, reply
+from tests.harness.receiver import Receiver, endless, hang, hang_up, reply
 
 MESSAGE = courier.Message({}, b"{}")
 OK = b"HTTP/1.1 200 OK\r\n"

@@ -18,8 +18,8 @@ from spotweb.notify import proof
 from spotweb.runtime import jobs
 from spotweb.webhooks import courier, deliveries, retries, verbs
 from spotweb.webhooks.models import Attempt, Delivery, Webhook
+from tests.harness.receiver import Receiver, hang_up, reply
 from tests.harness.world import parse
-from tests.notices.receiver import Receiver, hang_up, reply
 
 
 def listed(world, hook):

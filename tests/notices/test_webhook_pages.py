@@ -5,7 +5,7 @@ from django.test.utils import CaptureQueriesContext
 
 from spotweb.accounts.models import Project
 from spotweb.webhooks.models import Delivery, Webhook
-from tests.notices.receiver import reply
+from tests.harness.receiver import reply
 
 TAILS = ["", "/edit", "/rotate-secret", "/test", "/redeliver-failed", "/deliveries/{message}", "/delete"]
 

@@ -16,9 +16,9 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from spotweb.core.timebase import rfc3339
+from tests.harness.receiver import Receiver, hang, hang_up, reply
 from tests.harness.services import until
 from tests.harness.site import ROOT
-from tests.notices.receiver import Receiver, hang, hang_up, reply
 
 PYTHON = os.environ.get("AGENT_PYTHON", sys.executable)
 #: The agent, with its waits shortened.

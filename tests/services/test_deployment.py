@@ -16,7 +16,7 @@ import httpx
 import psutil
 import pytest
 
-from bench.faults_cluster import set_up
+from tests.harness.cluster import set_up
 from tests.harness.services import free_port, is_listening, until
 from tests.harness.site import ROOT, Site
 

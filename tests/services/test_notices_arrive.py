@@ -13,9 +13,9 @@ import httpx
 import pytest
 from standardwebhooks import Webhook as Verifier
 
+from tests.harness.receiver import Receiver, hang, slowly
 from tests.harness.services import Smtp, until
 from tests.harness.site import ROOT, Site
-from tests.notices.receiver import Receiver, hang, slowly
 
 AGENT = [sys.executable, str(ROOT / "spotweb/agent.py"), "watch", "--hooks-dir", "hooks"]
 SLOW_HOOK = "echo $SPOTWEB_SECONDS_LEFT >> began; sleep 4; date +%s.%N >> ended"

@@ -9,7 +9,7 @@ import pytest
 import redis
 from prometheus_client.parser import text_string_to_metric_families
 
-from bench.faults_cluster import production
+from tests.harness.cluster import production
 from tests.harness.services import until
 from tests.harness.site import ROOT, Site
 from tests.harness.world import parse

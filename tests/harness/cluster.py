@@ -1,9 +1,7 @@
 """spotweb as in production, on loopback: PostgreSQL, Redis, SMTP, and `web`, `clock` and `worker` processes."""
 
 import io
-import threading
 from contextlib import ExitStack, contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psycopg
 from psycopg.rows import namedtuple_row
@@ -28,27 +26,6 @@ def set_up(site, inventory):
     """Migrate, apply the inventory, and return the tokens of acme's owner and of an operator."""
     (site.folder / "inventory.toml").write_text(inventory)
     return site.run("shell", "--no-imports", "-c", SET_UP).stdout.split()[-2:]
-
-
-@contextmanager
-def webhook_receiver():
-    """Yields its URL, and the list of the ids of the messages that it gets."""
-    received = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            received.append(self.headers["webhook-id"])
-            self.send_response_only(204)
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.handle_error = lambda *_: None  # a worker that is killed leaves in mid-request
-        threading.Thread(target=server.serve_forever, args=[0.05]).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/", received
-        finally:
-            server.shutdown()
 
 
 @contextmanager
