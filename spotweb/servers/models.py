@@ -163,7 +163,7 @@ class Run(Sized):
         indexes = [
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="run_due"),
             models.Index(
-                fields=["host", "status", "order", "off_by", "force_at", "vcpus", "memory_mib", "gpus"],
+                fields=["host", "status", "order", "off_by", "force_at", "forced_at", "vcpus", "memory_mib", "gpus"],
                 condition=Q(ended_at=None),
                 name="run_load",
             ),
