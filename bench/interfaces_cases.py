@@ -32,7 +32,7 @@ PAGES = [
 ADMIN_PAGES = [
     *(f"/admin/servers/?q={text}" for text in ("web", "b-77", "nothing", "owner@example.com")),
     *(f"/admin/servers/?{query}" for query in ("state__exact=failed", "notice=overdue", "notice=preempted")),
-    *(f"/admin/events/?{query}" for query in ("page=20", "type__exact=spot.forced", "show=staff")),
+    *(f"/admin/events/?{query}" for query in ("page=20", "type=spot.forced", "show=staff")),
 ]
 
 

@@ -127,8 +127,10 @@ else:
         "keepalives_idle": 4,
         "keepalives_interval": 2,
         "tcp_user_timeout": 10_000,
-        # A process that freezes inside a transaction must not keep the writer's lock.
-        "options": "-c idle_in_transaction_session_timeout=15s -c jit=off",
+        # A process that freezes inside a transaction must not keep the writer's lock. The rest suits short
+        # queries on indexes that fit in memory.
+        "options": "-c idle_in_transaction_session_timeout=15s"
+        " -c jit=off -c max_parallel_workers_per_gather=0 -c random_page_cost=1.1",
         **_database.get("OPTIONS", {}),
     }
 DATABASES = {"default": _database}

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from django.db import connection
-from django.db.models import Field, ForeignObject, Lookup, Model, QuerySet, Value
+from django.db.models import BigIntegerField, Field, FloatField, ForeignObject, Func, Lookup, Model, QuerySet, Value
 
 
 @Field.register_lookup
@@ -26,6 +26,33 @@ class Among(Lookup):
         # column's own type, and otherwise searches all of it for each row.
         cast = "::bigint[]" if self.lhs.output_field.cast_db_type(connection) == "bigint" else ""
         return f"{column} = ANY(%s{cast})", [*params, list(self.rhs)]
+
+
+class Epoch(Func):
+    """A time in seconds since 1970. For many rows, making datetimes would take longer than all the rest."""
+
+    template = "date_part('epoch', %(expressions)s)"
+    output_field = FloatField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        return self.as_sql(compiler, connection, template="round((julianday(%(expressions)s) - 2440587.5) * 86400, 3)")
+
+
+class Second(Func):
+    """As `Epoch`, cut down to the whole second."""
+
+    template = "floor(date_part('epoch', %(expressions)s))::bigint"
+    output_field = BigIntegerField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        return self.as_sql(compiler, connection, template="CAST(strftime('%%%%s', %(expressions)s) AS INTEGER)")
+
+
+def plain_rows(values: QuerySet[Any, Any]) -> list[tuple[Any, ...]]:
+    """A `values_list` of numbers and text. The ORM would convert each cell, which takes as long as the query."""
+    with connection.cursor() as cursor:
+        cursor.execute(*values.query.sql_with_params())
+        return list(cursor.fetchall())
 
 
 def insert_from(model: type[Model], source: QuerySet[Any], **columns: Any) -> int:

@@ -15,12 +15,11 @@ from itertools import accumulate, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from django.db import connection
-from django.db.models import BigIntegerField, F, Func, Q, QuerySet
+from django.db.models import BigIntegerField, F, Q, QuerySet
 from django.db.models.functions import Cast, Coalesce, Greatest, Least, Round
 
 from spotweb.accounts.models import Project
-from spotweb.core import money
+from spotweb.core import money, sql
 from spotweb.metering.models import MINIMUM, Span
 from spotweb.metering.months import Month
 
@@ -77,16 +76,6 @@ class Day(NamedTuple):
     spot: Decimal
     standard: Decimal
     saving: Decimal
-
-
-class _Second(Func):
-    """A time in whole seconds since 1970. Making 200,000 datetimes would take longer than all the rest."""
-
-    template = "floor(date_part('epoch', %(expressions)s))::bigint"
-    output_field = BigIntegerField()
-
-    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        return self.as_sql(compiler, connection, template="CAST(strftime('%%%%s', %(expressions)s) AS INTEGER)")
 
 
 @dataclass
@@ -188,13 +177,11 @@ class Statement:
         prices = (Cast(Round(F(name) * 10**6), BigIntegerField()) for name in ("hourly_price", "standard_price"))
         first, last = int(self.month.start.timestamp()), int(self.until.timestamp())
         seconds = (
-            Greatest(_Second("started_at"), first) - first,
-            Least(Coalesce(_Second("ended_at"), last), last) - first,
+            Greatest(sql.Second("started_at"), first) - first,
+            Least(Coalesce(sql.Second("ended_at"), last), last) - first,
         )
-        rows = self.in_order.values_list("project", "server_id", "server_name", "plan", "spot", *prices, *seconds)
-        with connection.cursor() as cursor:  # the ORM would convert each cell, which takes as long as the query
-            cursor.execute(*rows.query.sql_with_params())
-            return list(cursor.fetchall())
+        identity = "project", "server_id", "server_name", "plan", "spot"
+        return sql.plain_rows(self.in_order.values_list(*identity, *prices, *seconds))
 
 
 def _cost(price_seconds: int) -> int:

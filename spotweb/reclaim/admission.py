@@ -97,11 +97,10 @@ def start(server_ids: Collection[str], actor: Actor) -> Outcome:
 
 def hosts_for(server: Server) -> list[Host]:
     """A server that has ever run can only go where its disk is."""
-    hosts = Host.objects.select_related("pool")
     if server.run_id:
-        return list(hosts.filter(servers=server))
+        return list(Host.objects.select_related("pool").filter(servers=server))
     cloud_init = bool(server.ssh_keys or server.sealed_user_data)
-    return [host for host in hosts.filter(pool=server.pool, retired=False) if _suits(host, server.image, cloud_init)]
+    return [host for host in server.pool.hosts.filter(retired=False) if _suits(host, server.image, cloud_init)]
 
 
 def place(planner: Planner, server: Server) -> Placement:

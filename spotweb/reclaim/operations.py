@@ -74,7 +74,7 @@ def make_room(
 ) -> Reclaim:
     """Free and hold room for standard servers. It is held for `hold_seconds` from when it is ready."""
     now = timebase.now()
-    planner = Planner(pool.hosts.filter(retired=False).select_related("pool"), now)
+    planner = Planner(pool.hosts.filter(retired=False), now)
     placements = []
     for made in range(count):
         placement = planner.place(plan.size, plan.disk_gib, spot=False)

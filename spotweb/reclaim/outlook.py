@@ -36,7 +36,7 @@ class Outlook:
 
 def by_pool(pools: list[Pool]) -> dict[int, list[Outlook]]:
     now, plans = timebase.now(), list(Plan.objects.filter(retired=False).order_by("hourly_price", "name"))
-    hosts = Host.objects.filter(pool__in=pools, retired=False).select_related("pool")
+    hosts = Host.objects.filter(pool__in=pools, retired=False).prefetch_related("pool")
     room: Counter[tuple[int, int]] = Counter()
     for load in capacity.survey((host for host in hosts if host.takes_servers), now).values():
         for plan in plans:

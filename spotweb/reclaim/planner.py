@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cache
 from itertools import chain
 
-from django.db.models import Count
+from django.db.models import Count, F
 
+from spotweb.core import sql
 from spotweb.fleet.models import Host
 from spotweb.fleet.size import Size
 from spotweb.reclaim import capacity
@@ -130,15 +132,13 @@ class Planner:
     def _market(self) -> Market:
         runs = Run.objects.live().filter(host__among=self.loads, status=Status.OK, order="")
         runs = runs.exclude(server__among=[candidate.server for candidate in self._evicted])
-        fields = "server", "host", "project", "opened_at", "checkpoint_at", "notice_seconds", "grace_seconds"
-        candidates = []
-        for server, host, project, opened_at, saved_at, notice, grace, *size in runs.values_list(
-            *fields, *Size._fields
-        ):
-            unsaved = (self.now - saved_at).total_seconds() if saved_at else None
-            up = (self.now - opened_at).total_seconds()
-            candidates.append(Candidate(server, host, project, Size(*size), up, unsaved))
-            self._leave_seconds[server] = notice + grace
+        times = sql.Epoch("opened_at"), sql.Epoch("checkpoint_at"), F("notice_seconds") + F("grace_seconds")
+        rows = sql.plain_rows(runs.values_list("server", "host", "project", *times, *Size._fields))
+        now, size_of, candidates = self.now.timestamp(), cache(Size), []
+        for server, host, project, opened_at, saved_at, leave_seconds, vcpus, memory, gpus in rows:
+            size, unsaved = size_of(vcpus, memory, gpus), saved_at and now - saved_at
+            candidates.append(Candidate(server, host, project, size, now - opened_at, unsaved))
+            self._leave_seconds[server] = leave_seconds
         recent = Run.objects.filter(notified_at__gt=self.now - RECENT, cause=Cause.RECLAIM)
         losses = Counter(dict(recent.values_list("project").annotate(Count("id"))))
         return candidates, losses + Counter(candidate.project for candidate in self._evicted)

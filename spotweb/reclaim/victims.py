@@ -31,8 +31,7 @@ MAX_OPTIONS = 5
 MAX_HOSTS_SEARCHED = 16
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
+class Candidate(NamedTuple):
     """A spot server that could be reclaimed."""
 
     server: str

@@ -64,4 +64,6 @@ class EventFilter(filters.FilterSet):
         fields: list[str] = []
 
     def of_server(self, events: QuerySet[Event], name: str, reference: str) -> QuerySet[Event]:
-        return events.filter(server_id=lookup.find(self.request.auth, reference).id)
+        # As a plain condition, SQLite would go by the project's index and read all of its events.
+        own = Event.objects.filter(server_id=lookup.find(self.request.auth, reference).id)
+        return events.filter(id__in=own.values("id"))

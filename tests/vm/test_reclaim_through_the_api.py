@@ -17,6 +17,7 @@ INVENTORY = """
 name = "main"
 notice_seconds = {notice}
 grace_seconds = {grace}
+stop_seconds = 3
 
 [[hosts]]
 name = "node-1"
