@@ -24,7 +24,7 @@ lint: .venv/.has-dev
 	$(BIN)/lint-imports
 
 bench: .venv/.has-dev  ## Needs PostgreSQL, Redis and wrk
-	for name in idle interfaces polls metadata deadlines fleets decision evictions faults; do $(BIN)/python -m bench.$$name || exit; done
+	for name in idle interfaces polls metadata deadlines fleets floods decision evictions faults; do $(BIN)/python -m bench.$$name || exit; done
 
 messages: .venv/.has-product  ## Update and compile the translations. Needs gettext
 	$(DEMO) $(BIN)/spotweb makemessages --all --no-location --no-obsolete --no-wrap --ignore tests --ignore bench --ignore build
