@@ -1,4 +1,4 @@
-"""What `up --demo` costs: how soon it answers, and what it uses while nothing happens.
+"""What `up` costs: how soon it answers, and what it uses while nothing happens. The demo's guests poll each second.
 
 python -m bench.idle
 """
@@ -9,7 +9,6 @@ import time
 import httpx
 import psutil
 
-from tests.harness.services import until
 from tests.harness.site import Site
 
 IDLE_SECONDS = 30
@@ -23,12 +22,11 @@ def main():
     print("| Start | Answers after | Processor time until then | Idle, of one core | Memory (RSS) |")
     print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, Site(folder) as site:
-        for start in ("first", "second"):
-            began, up = time.monotonic(), site.serve("up", "--demo")
+        for start, options in {"first": [], "second": [], "with the demo's four guests": ["--demo"]}.items():
+            began, up = time.monotonic(), site.serve("up", *options)
             httpx.get(site.url, follow_redirects=True, trust_env=False, timeout=60).raise_for_status()
             process, seconds = psutil.Process(up.pid), time.monotonic() - began
             starting = cpu_seconds(process)
-            until(site.guests, 60, "the demo's guests")
             time.sleep(5)
             before = cpu_seconds(process)
             time.sleep(IDLE_SECONDS)

@@ -38,10 +38,10 @@ class Placement:
     def victims(self) -> Sequence[Victim]:
         return self.options[0].victims if self.options else ()
 
-    def without(self, spared: Collection[Victim]) -> "Placement":
+    def without(self, spared: Collection[str]) -> "Placement":
         if not self.victims:
             return self
-        kept = tuple(victim for victim in self.victims if victim not in spared)
+        kept = tuple(victim for victim in self.victims if victim.candidate.server not in spared)
         taken = Option(self.host.pk, kept, sum(victim.cost for victim in kept))
         return replace(self, options=[taken, *self.options[1:]])
 
@@ -90,7 +90,7 @@ class Planner:
         for victim in sorted(victims, key=lambda victim: -victim.cost):
             if (candidate := victim.candidate).size.fits(surplus[candidate.host]):
                 surplus[candidate.host] = surplus[candidate.host].minus(candidate.size)
-                spared.add(victim)
+                spared.add(candidate.server)
         return [placement.without(spared) if spared else placement for placement in placements]
 
     def withdraw(self, server_id: str, disk_gib: int) -> None:

@@ -31,7 +31,8 @@ MAX_OPTIONS = 5
 MAX_HOSTS_SEARCHED = 16
 
 
-class Candidate(NamedTuple):
+@dataclass(slots=True)  # not frozen, which would make it several times slower to build
+class Candidate:
     """A spot server that could be reclaimed."""
 
     server: str

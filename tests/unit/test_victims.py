@@ -1,5 +1,6 @@
 import random
 from collections import Counter
+from dataclasses import replace
 from functools import reduce
 from itertools import combinations, count, islice
 
@@ -100,7 +101,7 @@ def test_choice_is_as_cheap_as_trying_every_set():
     compared = 0
     for _ in range(200):
         need, rooms, servers = random_case(rng, 8, 8)
-        servers = [server._replace(project=next(projects), seconds_since_checkpoint=None) for server in servers]
+        servers = [replace(server, project=next(projects), seconds_since_checkpoint=None) for server in servers]
         costs = [
             work(victims)
             for room in rooms.values()
