@@ -31,7 +31,7 @@ MAX_OPTIONS = 5
 MAX_HOSTS_SEARCHED = 16
 
 
-@dataclass(slots=True)  # not frozen, which would make it several times slower to build
+@dataclass(slots=True, eq=False)  # not frozen, which would make it several times slower to build
 class Candidate:
     """A spot server that could be reclaimed."""
 
