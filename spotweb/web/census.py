@@ -54,7 +54,8 @@ def take(project: Project, servers: QuerySet[Server]) -> Census:
 
 def under_notice(project: Project) -> QuerySet[Run]:
     """Soonest first."""
-    noticed = Run.objects.live().filter(project=project, notified_at__isnull=False)
+    # The times lead to the index. The status tells PostgreSQL how few rows to expect.
+    noticed = Run.objects.live().filter(project=project, notified_at__isnull=False, status=Status.TERMINATING)
     return noticed.order_by(Coalesce("off_by", "terminate_at"), "id")
 
 

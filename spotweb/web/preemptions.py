@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 from spotweb.accounts.models import Project
 from spotweb.core import timebase
 from spotweb.fleet.models import Pool
+from spotweb.servers import lookup
 from spotweb.servers.filters import NameFilter
 from spotweb.servers.models import Run
 from spotweb.servers.states import Cause, Ending
@@ -52,7 +53,8 @@ class LogFilter(filters.FilterSet):
     until = filters.DateFilter(method="to_day", validators=PLAUSIBLE)
 
     def search(self, runs: QuerySet[Run], name: str, text: str) -> QuerySet[Run]:
-        return runs.filter(Q(server__name__contains=text.lower()) | Q(server=text.lower()))
+        text = text.lower()
+        return runs.filter(Q(server=text) if lookup.SERVER_ID.match(text) else Q(server__name__contains=text))
 
     def from_day(self, runs: QuerySet[Run], name: str, day: date) -> QuerySet[Run]:
         return runs.filter(Q(at__gte=_midnight(day)))
