@@ -22,6 +22,8 @@ TEND = "host.tend"
 #: Boots guests and removes disks. It can be slow, so it has a channel of its own.
 PROVISION = "host.provision"
 SILENCE = timedelta(seconds=10)
+#: In a row, which also takes ten seconds.
+FAILURES = 5
 
 
 def this_machine() -> str:
@@ -56,7 +58,7 @@ def note_reach(host: Host, problem: str) -> None:
 
 
 def flag_silent() -> datetime | None:
-    """A host that hangs, or whose machine has no worker, reports no error by itself. So the clock notices."""
+    """A host that hangs, has no worker or breaks its driver reports no error by itself. So the clock notices."""
     since, living = timebase.now() - SILENCE, heartbeats.alive()
     late = Job.objects.filter(kind=TEND, run_at__lt=since).values_list("subject", "queue", "claimed_at")
     for subject, queue, claimed_at in late:
@@ -64,6 +66,8 @@ def flag_silent() -> datetime | None:
             note_reach(Host.objects.get(id=subject), "It does not answer.")
         elif queue not in living and outbox.DRIVERS in living:
             note_reach(Host.objects.get(id=subject), "No worker is running on its machine.")
+    for subject, error in Job.objects.filter(kind=TEND, failures__gte=FAILURES).values_list("subject", "error"):
+        note_reach(Host.objects.get(id=subject), f"Its driver keeps failing: {error}")
     return None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from django.db.models import Case, F, Q, Value, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
 from django.db.models.functions import Greatest
 
 from spotweb.core import sql
@@ -38,10 +38,16 @@ def start_runs(runs: Collection[int], at: datetime) -> None:
     _start_within_notice(Run.objects.filter(id__among=runs), at)
 
 
-def owe_minimum(ids: Collection[str], until: datetime) -> None:
-    """Bill servers that caused evictions and left the queue, unless an earlier span has paid for that."""
-    paid = Span.objects.filter(server_id__among=ids, ended_at__gte=until).values_list("server_id", flat=True)
-    start(set(ids).difference(paid), until - MINIMUM, until)
+def owing(servers: QuerySet[Server]) -> QuerySet[Server]:
+    """Those that caused evictions, unless an earlier span has paid for that."""
+    paid = Span.objects.filter(server_id=OuterRef("id"), ended_at__gte=OuterRef("committed_until"))
+    return servers.filter(~Exists(paid), committed_until__isnull=False)
+
+
+def charge_minimum(servers: QuerySet[Server], now: datetime) -> None:
+    """Bill those that leave the queue owing it. It reaches at most its own length back, so a final month stays so."""
+    for (until,), ids in sql.alike(owing(servers), "id", "committed_until").items():
+        start(ids, max(until, now) - MINIMUM, max(until, now))
 
 
 def stop(ids: Collection[str], at: datetime) -> None:

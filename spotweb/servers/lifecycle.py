@@ -79,7 +79,7 @@ def boot(by_host: Mapping[int, Collection[str]], actor: Actor) -> None:
     ids = [server_id for placed in by_host.values() for server_id in placed]
     now, servers = timebase.now(), _servers(ids)
     # The wait for evicted servers is not billed, so the minimum starts again here.
-    servers.filter(committed_until__isnull=False, state=State.PENDING).update(committed_until=now + billing.MINIMUM)
+    billing.owing(servers.filter(state=State.PENDING)).update(committed_until=now + billing.MINIMUM)
     servers.update(state=State.STARTING, failure="", parked=False, restart_at=None, **NOT_WAITING)
     promoted = When(run__promoted_at__isnull=False, then=Value(Status.PROMOTED))
     status = Case(When(spot=True, then=Value(Status.OK)), promoted, default=Value(""))
@@ -202,10 +202,10 @@ def confirm_boot(run_ids: Collection[int]) -> None:
 @exclusive()
 def confirm_shutdown(run_ids: Collection[int]) -> None:
     """The signal is out. The guest's time starts now, however late that is."""
-    now, runs = timebase.now(), _reported(run_ids).filter(order=Order.SHUTDOWN, shutdown_sent_at=None)
+    now, runs = timebase.now(), _reported(run_ids).filter(order__gt="", shutdown_sent_at=None, forced_at=None)
     for seconds, status, ids in _by_time_allowed(runs):
         off_by = now + timedelta(seconds=seconds)
-        _runs(ids).update(shutdown_sent_at=now, off_by=off_by, due_at=off_by)
+        _runs(ids).update(order=Order.SHUTDOWN, shutdown_sent_at=now, off_by=off_by, due_at=off_by)
         _servers(ids).filter(state__in=UP).update(state=State.STOPPING)
         type = Type.SPOT_SHUTDOWN_SENT if status in SPOT_STATUSES else Type.SHUTDOWN_SENT
         journal.record(ids, type, now, PLATFORM, seconds=seconds, off_by=rfc3339(off_by))
@@ -331,13 +331,11 @@ def _remove_disks(ids: Collection[str]) -> None:
 def _leave_queue(ids: Collection[str], state: State) -> list[str]:
     """Take the pending ones among these out of their hosts' queues, and return them."""
     pending = _servers(ids).filter(state=State.PENDING)
-    groups = sql.alike(pending, "id", "committed_until")
-    for (committed_until,), group in groups.items():
-        if committed_until:
-            billing.owe_minimum(group, committed_until)
+    leaving = list(pending.values_list("id", flat=True))
+    billing.charge_minimum(pending, timebase.now())
     pending.filter(run=None).update(host=None)  # it has no disk there
     pending.update(state=state, **NOT_WAITING)
-    return [server_id for group in groups.values() for server_id in group]
+    return leaving
 
 
 def _make_standard(outcome: Outcome, now: datetime) -> None:

@@ -26,6 +26,8 @@ BATCH = 250
 #: Progress is recorded at least this often, so that the first guest of many does not wait for the last.
 ROUND_SECONDS = 0.25
 RETRY_SECONDS = 2
+#: libvirt takes up to ten seconds to kill a guest.
+FORCE_SECONDS = 15
 
 
 def metadata_url(server_id: str) -> str:
@@ -75,8 +77,11 @@ def _boot(driver: Driver, runs: list[Run]) -> int:
 def _abandon(driver: Driver, guest: Guest, run: Run, error: Exception) -> bool:
     """A start that raised may have left a guest running, so the run ends only once it is seen off."""
     driver.force(guest)
-    if driver.look([guest])[guest.id].power == Power.ON:
-        return False
+    deadline = time.monotonic() + FORCE_SECONDS
+    while driver.look([guest])[guest.id].power == Power.ON:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.1)
     lifecycle.confirm_off([run.pk], Ending.BOOT_FAILED, Actor(PLATFORM.name, reason=str(error)))
     return True
 

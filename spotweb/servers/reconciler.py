@@ -36,6 +36,13 @@ class Watched(NamedTuple):
     forced: bool
     #: Whether the clock has a deadline for it.
     timed: bool
+    grace_seconds: int
+
+    @property
+    def owed_a_signal(self) -> bool:
+        """One whose time ran out with no signal gets a last try: the host may have been away for most of it."""
+        graceless = self.status == Status.TERMINATING and not self.grace_seconds
+        return self.order == Order.SHUTDOWN or not (self.signalled or self.forced or graceless)
 
 
 def tend(host_id: str) -> float | None:
@@ -64,7 +71,9 @@ def _expected(host: Host) -> list[Watched]:
     if not host.has_guests:
         runs = runs.exclude(order="")
     flags = (IsNull(F(name), False) for name in ("shutdown_sent_at", "forced_at", "due_at"))
-    rows = runs.values_list("id", "server", "server__name", "number", "status", "order", "address", *flags)
+    rows = runs.values_list(
+        "id", "server", "server__name", "number", "status", "order", "address", *flags, "grace_seconds"
+    )
     return [Watched(run_id, Guest(server, name, number), *rest) for run_id, server, name, number, *rest in rows]
 
 
@@ -84,14 +93,14 @@ def _reconcile(driver: Driver, watched: list[Watched]) -> list[Watched]:
 
 def _obey(driver: Driver, ordered: list[Watched]) -> None:
     # The signal is recorded after it went out, so that the grace is whole.
-    in_time = [each for each in ordered if each.order == Order.SHUTDOWN]
-    signalled = _for_each(in_time, driver.shutdown)
+    signalled = set(_for_each([each for each in ordered if each.owed_a_signal], driver.shutdown))
+    rest = [each for each in ordered if each not in signalled]
     if first_time := [each.run_id for each in signalled if not each.signalled]:
         lifecycle.confirm_shutdown(first_time)
-    if deaf := [each.run_id for each in set(in_time).difference(signalled) if not each.timed]:
+    if deaf := [each.run_id for each in rest if each.order == Order.SHUTDOWN and not each.timed]:
         lifecycle.note_unsignalled(deaf)
     # The force is recorded before, so that a crash in between cannot pass a killed guest off as clean.
-    out_of_time = [each for each in ordered if each.order == Order.FORCE]
+    out_of_time = [each for each in rest if each.order == Order.FORCE]
     if first_time := [each.run_id for each in out_of_time if not each.forced]:
         lifecycle.confirm_force(first_time)
     _for_each(out_of_time, driver.force)

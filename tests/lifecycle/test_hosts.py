@@ -1,6 +1,7 @@
 """Hosts that do not answer, and guests that nobody expects."""
 
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 
@@ -8,7 +9,7 @@ from spotweb.events import heartbeats, outbox
 from spotweb.events.models import Job
 from spotweb.fleet import hosts
 from spotweb.fleet.models import Host
-from tests.harness.puppet import Puppet
+from tests.harness.puppet import Puppet, PuppetDriver
 
 REASON = {"reason": "the rack burned"}
 SPOT = {"plan": "small", "image": "debian", "availability": {"class": "spot"}}
@@ -108,3 +109,28 @@ def test_the_record_opens_after_its_hosts_driver_is_uninstalled(world):
     assert world.server(server)["host_label"] == "driver cannot be loaded"
     for page in (f"servers/{server}", "servers?state=deleted"):
         assert world.browser().get(f"/p/acme/{page}").status_code == 200
+
+
+def test_a_failed_signal_and_then_an_outage_cost_a_guest_none_of_its_grace(world):
+    server = world.create()
+    world.guest(server).deaf = True
+    world.reclaim(server)
+    world.wait(120)
+    world.guest(server).deaf = False
+
+    world.wait(300)
+    world.wait(29)
+    assert world.guest(server).signalled_at and not world.guest(server).forced_at
+    world.wait(1)
+    assert world.status(server)["status"] == "terminated"
+
+
+def test_a_host_whose_driver_keeps_raising_takes_no_servers_until_it_works_again(world, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(PuppetDriver, "look", Mock(side_effect=RuntimeError("odd reply")))
+        for _ in range(6):
+            world.wait(15)
+    assert "odd reply" in world.operator.get("hosts/node-1").json()["unreachable"]
+
+    world.wait(15)
+    assert world.owner.post("servers", SPOT).status_code == 201

@@ -270,7 +270,7 @@ def test_evicting_is_billed_also_after_a_wait_of_over_ten_minutes(world):
     world.owner.delete(f"servers/{newcomer}")
 
     span = Span.objects.get(server_id=newcomer)
-    assert (span.ended_at - span.started_at).total_seconds() == 600
+    assert ((span.ended_at - span.started_at).total_seconds(), span.ended_at) == (600, world.now)
 
 
 def test_free_room_comes_before_held_room_that_is_not_ready(world):

@@ -5,6 +5,7 @@ another, and is never touched. All that is known about a guest is kept on its ho
 """
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
@@ -24,6 +25,9 @@ from spotweb.drivers.libvirt.storage import Storage
 NAMESPACE = UUID("6f1d3c0e-5b7a-4e52-9c41-8a2f0d7be913")
 BOOTED = "urn:spotweb:booted"
 ORDER_SECONDS = 0.25
+
+#: The latest domains that took the signal, also after the job that sent it had stopped waiting.
+_pressed: deque[str] = deque(maxlen=1000)
 
 
 class LibvirtDriver(Driver):
@@ -62,7 +66,7 @@ class LibvirtDriver(Driver):
             return {guest.id: self._sight(host, str(self._uuid(guest.id, guest.run))) for guest in guests}
 
     def shutdown(self, guest: Guest) -> None:
-        if not self._order(guest, _press_power_button):
+        if not (self._order(guest, _press_power_button) or str(self._uuid(guest.id, guest.run)) in _pressed):
             raise NotYet
 
     def force(self, guest: Guest) -> None:
@@ -196,6 +200,7 @@ def _press_power_button(domain: libvirt.virDomain) -> None:
         domain.shutdownFlags(libvirt.VIR_DOMAIN_SHUTDOWN_ACPI_POWER_BTN)
     if domain.state()[0] == libvirt.VIR_DOMAIN_PAUSED:
         raise NotYet
+    _pressed.append(domain.UUIDString())
 
 
 def _cut_power(domain: libvirt.virDomain) -> None:
