@@ -15,7 +15,8 @@ stop: .venv/.has-product  ## Shut down the demo's guests
 test: .venv/.has-test  ## The tests that need nothing but Python
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
 
-test-tools: .venv/.has-dev .venv/.has-clients .venv/.has-libvirt  ## For the tests that `make test` leaves out
+test-tools: .venv/.has-dev,clients,libvirt  ## For the tests that `make test` leaves out
+	@touch .venv/.has-dev
 
 lint: .venv/.has-dev
 	$(BIN)/ruff check

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from django.core.cache import caches
 from hypothesis import HealthCheck
@@ -11,6 +13,12 @@ hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Or the collector walks all of Django and every test module, again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture

@@ -98,6 +98,8 @@ def axe():
     def check(page):
         if not page.evaluate("'axe' in window"):
             page.evaluate(AXE)
+        # Halfway through a change of theme, colours have no contrast.
+        page.wait_for_function("() => !document.getAnimations().some(each => each instanceof CSSTransition)")
         violations = page.evaluate("axe.run({resultTypes: ['violations']}).then(result => result.violations)")
         serious = [
             f"{page.url} {violation['id']}: {node['html'][:200]} {node['failureSummary']}"

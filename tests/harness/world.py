@@ -75,7 +75,7 @@ class World:
     def __init__(self, inventory=INVENTORY):
         self.now = datetime.now(UTC).replace(microsecond=0)
         self.stage = PuppetDriver.stage = Stage()
-        self.inventory = inventory
+        self.inventory, self.last_run = inventory, dict.fromkeys(schedule.STEPS, self.now)
 
     def set_up(self):
         self.apply(self.inventory)
@@ -129,13 +129,20 @@ class World:
         """Do everything that is due now."""
         for _ in range(200):
             for step in schedule.STEPS:
-                step.run()
+                if step.every_seconds < 60 or self._is_due(step):
+                    step.run()
             due = list(Job.objects.filter(run_at__lte=self.now).order_by("id").values_list("id", flat=True))
             if not due:
                 return
             for job_id in due:
                 jobs.run_job(job_id)
         raise AssertionError("the jobs never settle")
+
+    def _is_due(self, step):
+        due = (self.now - self.last_run[step]).total_seconds() >= step.every_seconds
+        if due:
+            self.last_run[step] = self.now
+        return due
 
     def wait(self, seconds):
         """Jump ahead, as if nothing had run meanwhile, then catch up."""
