@@ -43,6 +43,8 @@ class NotFound(Refusal):
 
 class TooLarge(Refusal):
     status = 413
+    # The rest of the body is never read, so the connection ends. Told nothing, a proxy would use it again.
+    headers = {"Connection": "close"}
 
 
 class TooMany(Refusal):

@@ -123,7 +123,8 @@ def test_slow_clients_hold_no_thread_and_are_cut_off(world, serve, monkeypatch):
 
 
 def test_oversized_requests_are_refused(world, lane):
-    assert lane.client.post("/api/v2/servers", content=iter([b" " * 2**20, b"{}"])).status_code == 413
+    too_large = lane.client.post("/api/v2/servers", content=iter([b" " * 2**20, b"{}"]))
+    assert (too_large.status_code, too_large.headers["Connection"]) == (413, "close")
     assert rest(connect(lane, b"GET / HTTP/1.1\r\nX: " + b"x" * 2 * http.HEADER_BYTES)).startswith(b"HTTP/1.1 431")
 
 

@@ -21,6 +21,8 @@ from tests.harness.site import PASSWORD
 from tests.harness.world import World
 from tests.support.console import SETTINGS, TOTP_SECRET, every_path, fill, pk, words
 
+pytestmark = pytest.mark.sweep
+
 ODD = ["", " ", "\0", "-1", "0", "9" * 30, "1e999", "٣", "%", "💥", "<b>", "a" * 5000, "srv_x", "a@b", "true", "1,2"]
 
 

@@ -1,3 +1,4 @@
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -7,6 +8,8 @@ from spotweb.events.types import Type
 from spotweb.fleet.models import Host
 from spotweb.support.site import site
 from tests.support.console import pk
+
+pytestmark = pytest.mark.sweep
 
 
 def grow(world, batch, count):
