@@ -13,7 +13,7 @@ stop: .venv/.has-product  ## Shut down the demo's guests
 	@$(DEMO) $(BIN)/spotweb stopguests
 
 test: .venv/.has-test  ## The tests that need nothing but Python
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m "not sweep"
 
 test-tools: .venv/.has-dev,clients,libvirt  ## For the tests that `make test` leaves out
 	@touch .venv/.has-dev

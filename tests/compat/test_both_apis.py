@@ -26,7 +26,7 @@ WRITES = {
     ],
 }
 
-pytestmark = pytest.mark.parametrize("Vendor", [Ecs, Ibm])
+pytestmark = [pytest.mark.sweep, pytest.mark.parametrize("Vendor", [Ecs, Ibm])]
 
 
 def statuses(caller, requests, server_id):

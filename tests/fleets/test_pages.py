@@ -1,11 +1,14 @@
 """The dashboard's and the support console's pages for groups and usage."""
 
+import pytest
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from spotweb.fleet.models import Plan
 from spotweb.groups.models import Group
+
+pytestmark = pytest.mark.sweep
 
 FORM = {"plan": "small", "image": "debian", "pool": "sim", "availability": "spot", "preemption": "delete"}
 READS = ["groups", "groups/web", "usage", "usage.csv"]

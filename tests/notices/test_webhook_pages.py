@@ -1,11 +1,14 @@
 import re
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from spotweb.accounts.models import Project
 from spotweb.webhooks.models import Delivery, Webhook
 from tests.harness.receiver import reply
+
+pytestmark = pytest.mark.sweep
 
 TAILS = ["", "/edit", "/rotate-secret", "/test", "/redeliver-failed", "/deliveries/{message}", "/delete"]
 
