@@ -9,6 +9,8 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 import uvloop
@@ -44,11 +46,16 @@ def claim_address(host: str, port: int) -> str:
     return str(address[0])
 
 
-def serve(address: str, port: int, stop: threading.Event) -> None:
+def load(address: str, port: int) -> Callable[[threading.Event], None]:
+    application = import_string("spotweb.asgi.application")
+    import_module(settings.ROOT_URLCONF)
+    return partial(_serve, application, address, port)
+
+
+def _serve(application: Callable[..., object], address: str, port: int, stop: threading.Event) -> None:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):  # each held long-poll is a socket
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, MAX_CONNECTIONS + 1024), most))
-    application = import_string("spotweb.asgi.application")
     gc.freeze()  # otherwise each full collection walks all of Django, and stalls every request
     gc.set_threshold(10_000)  # by default, the requests in flight are enough to set off a collection
     sys.setswitchinterval(0.001)  # a poll needs the interpreter several times, and would wait 5 ms for each

@@ -19,15 +19,13 @@ from spotweb.runtime.clock import Clock
 
 logger = logging.getLogger(__name__)
 
+#: Each is loaded before any starts, because threads that import one package at once can deadlock.
 Part = Callable[[threading.Event], None]
 
 
-def clock(stop: threading.Event, steps: Sequence[schedule.Step] = schedule.STEPS) -> None:
+def load_clock(steps: Sequence[schedule.Step] = schedule.STEPS) -> Part:
     # The in-process broker reaches no other machine's worker.
-    Clock(broker.Sender(), only_queues=() if settings.BROKER_URL else worker.queues(), steps=steps).run(stop)
-
-
-BACKGROUND: tuple[Part, ...] = (clock, worker.run)
+    return Clock(broker.Sender(), only_queues=() if settings.BROKER_URL else worker.queues(), steps=steps).run
 
 
 @contextmanager
@@ -60,12 +58,13 @@ def running(*parts: Part) -> Iterator[threading.Event]:
         leave(1)
 
 
-def run_apart(part: Part, greeting: str) -> NoReturn:
+def run_apart(load: Callable[[], Part], greeting: str) -> NoReturn:
     """Run the clock or a worker as a process of its own."""
     preflight.require_shared_broker()
     preflight.require_database()
     preflight.require_fitting_process()
     preflight.require_willing_broker()
+    part = load()
     logger.info(greeting)
     gc.freeze()  # or each full collection walks all of Django
     with running(part) as stop:

@@ -3,9 +3,13 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from typing import Any
 
-from celery.worker import consumer
+from celery.worker import WorkController, consumer
+from django.conf import settings
 from django.db import connection
 
 from spotweb.core import bell
@@ -32,10 +36,13 @@ def queues() -> list[str]:
     return [queue for group in queue_groups() for queue in group]
 
 
-def run(stop: threading.Event) -> None:
-    consumers = [
-        threading.Thread(target=_consume, args=[group], name=group[0], daemon=True) for group in queue_groups()
-    ]
+def load() -> Callable[[threading.Event], None]:
+    import_module(settings.ROOT_URLCONF)  # mail has links
+    consumers = [threading.Thread(target=_celery(group).start, name=group[0], daemon=True) for group in queue_groups()]
+    return partial(_run, consumers)
+
+
+def _run(consumers: list[threading.Thread], stop: threading.Event) -> None:
     for thread in consumers:
         thread.start()
     _keep_leases(consumers, stop)
@@ -45,11 +52,11 @@ def run(stop: threading.Event) -> None:
         time.sleep(0.02)
 
 
-def _consume(group: list[str]) -> None:
+def _celery(group: list[str]) -> WorkController:
     app = broker.new_app()
     app.task(name=broker.TASK, shared=False)(jobs.run_job)
     app.set_default()  # the pool's threads look their task up there
-    app.WorkController(
+    return app.WorkController(
         queues=group,
         consumer_cls=f"{__name__}:Consumer",
         pool_cls="threads",
@@ -58,7 +65,7 @@ def _consume(group: list[str]) -> None:
         without_heartbeat=True,
         without_mingle=True,
         without_gossip=True,
-    ).start()
+    )
 
 
 def _keep_leases(consumers: list[threading.Thread], stop: threading.Event) -> None:

@@ -8,4 +8,4 @@ class Command(SpotwebCommand):
     help = "Pass deadlines and hand jobs to the workers. Any number may run."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        processes.run_apart(processes.clock, "The clock is running.")
+        processes.run_apart(processes.load_clock, "The clock is running.")

@@ -1,5 +1,4 @@
 import time
-from functools import partial
 from typing import Any
 
 from spotweb.accounts.access import PLATFORM
@@ -26,7 +25,7 @@ class Command(SpotwebCommand):
             # A notice is a promise that only its owner can shorten, so those guests keep their time.
             stoppable = here.exclude(run__status=Status.TERMINATING)
             lifecycle.stop(list(stoppable.values_list("id", flat=True)), PLATFORM)
-        with processes.running(partial(processes.clock, steps=schedule.WINDING_DOWN), worker.run) as stop:
+        with processes.running(processes.load_clock(schedule.WINDING_DOWN), worker.load()) as stop:
             waiting: list[str] = []
             since = time.monotonic()
             while not stop.wait(0.2) and (names := sorted(leaving.all())):

@@ -6,7 +6,7 @@ from django.core.management import CommandParser
 from spotweb.accounts.models import User
 from spotweb.core.refusals import Refusal
 from spotweb.fleet import hosts
-from spotweb.runtime import first_run, http, preflight, processes, schema
+from spotweb.runtime import first_run, http, preflight, processes, schema, worker
 from spotweb.runtime.management.base import SpotwebCommand, add_address_arguments
 from spotweb.servers.models import Run
 
@@ -33,8 +33,9 @@ class Command(SpotwebCommand):
             except Refusal as refusal:
                 self.stdout.write(f"No demo project was made: {refusal.message}")
         self._greet(password)
-        with processes.running(*processes.BACKGROUND) as stop:
-            http.serve(address, port, stop)
+        serve = http.load(address, port)
+        with processes.running(processes.load_clock(), worker.load()) as stop:
+            serve(stop)
         self._take_leave()
         processes.leave()
 

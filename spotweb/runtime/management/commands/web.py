@@ -31,22 +31,22 @@ class Command(SpotwebCommand):
         connection.close()  # a connection must not cross a fork
         if connection.vendor == "postgresql":
             connection.close_pool()  # type: ignore[attr-defined]
-        fork = multiprocessing.get_context("fork")
-        siblings = [fork.Process(target=_serve_beside_parent, args=[address, port]) for _ in range(workers - 1)]
+        serve, fork = http.load(address, port), multiprocessing.get_context("fork")
+        siblings = [fork.Process(target=_serve_beside_parent, args=[serve]) for _ in range(workers - 1)]
         for sibling in siblings:
             sibling.start()
-        _serve(address, port, [sibling.sentinel for sibling in siblings])
+        _serve(serve, [sibling.sentinel for sibling in siblings])
 
 
-def _serve_beside_parent(address: str, port: int) -> None:
+def _serve_beside_parent(serve: processes.Part) -> None:
     parent = multiprocessing.parent_process()
-    _serve(address, port, [parent.sentinel] if parent else [])
+    _serve(serve, [parent.sentinel] if parent else [])
 
 
-def _serve(address: str, port: int, peers: list[int]) -> None:
+def _serve(serve: processes.Part, peers: list[int]) -> None:
     """The processes end together, so a supervisor sees any failure and no orphan keeps the port."""
     with processes.running(partial(_until_any_ends, peers)) as stop:
-        http.serve(address, port, stop)
+        serve(stop)
     processes.leave()
 
 

@@ -1,7 +1,4 @@
-from importlib import import_module
 from typing import Any
-
-from django.conf import settings
 
 from spotweb.fleet import hosts
 from spotweb.runtime import preflight, processes, worker
@@ -13,6 +10,4 @@ class Command(SpotwebCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         preflight.warn_of_defaults()
-        # Mail needs the URLs, and loading them then would stall every job during the first notice.
-        import_module(settings.ROOT_URLCONF)
-        processes.run_apart(worker.run, f"The worker is running on machine {hosts.this_machine()}.")
+        processes.run_apart(worker.load, f"The worker is running on machine {hosts.this_machine()}.")
