@@ -13,11 +13,15 @@ from spotweb.servers.models import Server
 from spotweb.servers.states import State, Status
 
 
-class NameFilter(filters.CharFilter):
+class NameField(forms.CharField):
     """Names are stored in lower case."""
 
-    def filter(self, qs: QuerySet[Any], value: str) -> QuerySet[Any]:
-        return super().filter(qs, value and value.lower())
+    def to_python(self, value: Any) -> str:
+        return (super().to_python(value) or "").lower()
+
+
+class NameFilter(filters.CharFilter):
+    field_class = NameField
 
 
 class CursorFilter(filters.Filter):

@@ -66,7 +66,7 @@ class Server(Sized):
             # Their last columns spare searches, quotas and counts from reading the rows.
             models.Index(fields=["project", "id", "name"], name="server_by_project"),
             models.Index(
-                fields=["project", "state", "spot", "vcpus", "gpus", "name", "pool", "plan", "run"],
+                fields=["project", "state", "spot", "pool", "plan", "vcpus", "gpus", "name", "run"],
                 name="server_by_state",
             ),
             models.Index(fields=["host", "state", "disk_gib"], name="server_by_host"),

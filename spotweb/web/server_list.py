@@ -49,8 +49,8 @@ def servers(request: ProjectRequest) -> HttpResponse:
         "any_status": counts.total({**chosen, "status": ""}),
         "states": _choices(State.choices, counts.by("state", chosen)),
         "classes": _choices([("spot", _("Spot")), ("standard", _("Standard"))], counts.by("class", chosen)),
-        "pools": Pool.objects.values_list("name", flat=True),
-        "plans": Plan.objects.order_by("name").values_list("name", flat=True),
+        "pools": _choices(Pool.objects.values_list("name", "name"), counts.by("pool", chosen)),
+        "plans": _choices(Plan.objects.order_by("name").values_list("name", "name"), counts.by("plan", chosen)),
         "bulk": [(action, request.access.why_not(verdicts.RIGHT_TO[action])) for action in actions.BULK],
     }
     return render(request, "web/servers.html", context)

@@ -62,6 +62,12 @@ def test_search_filters_and_sorting_are_in_the_url(fleet, owner):
     assert "All 2 OK 0 Terminating 0 Terminated 1" in owner.text("servers?q=st")
 
 
+def test_a_filter_counts_what_the_other_filters_leave(fleet, owner):
+    assert "large (1) small (4)" in owner.text("servers")
+    page = owner.text("servers?pool=SIM")
+    assert "main (4)" in page and "sim (1)" in page and "large (1) small (0)" in page
+
+
 def test_every_count_is_what_its_filter_lists(fleet, world):
     world.create("stopping", pool="rapid")
     world.owner.post("servers/stopping/drill")
@@ -69,8 +75,9 @@ def test_every_count_is_what_its_filter_lists(fleet, world):
     world.settle()
     servers = Server.objects.all()
     counts = census.take(Project.objects.get(name="acme"), servers)
-    for choice in itertools.product(["", *State.values], ["", "spot", "standard"], ["", *Status.values]):
-        chosen = dict(zip(census.FACETS, choice, strict=True))
+    kinds = itertools.product(["", *State.values], ["", "spot", "standard"], ["", *Status.values])
+    for kind, where in itertools.product(kinds, [("", ""), ("rapid", ""), ("main", "small"), ("", "large")]):
+        chosen = dict(zip(census.FACETS, kind + where, strict=True))
         assert counts.total(chosen) == ServerFilter(chosen, servers).qs.count(), chosen
 
 

@@ -282,7 +282,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="server",
             index=models.Index(
-                fields=["project", "state", "spot", "vcpus", "gpus", "name", "pool", "plan", "run"],
+                fields=["project", "state", "spot", "pool", "plan", "vcpus", "gpus", "name", "run"],
                 name="server_by_state",
             ),
         ),
