@@ -90,9 +90,9 @@ class ProjectAdmin(ReadOnlyAdmin):
         return {
             "project_quotas": [
                 (_("Spot servers"), used.spot, row.spot_quota),
-                (_("Standard servers"), used.standard, row.standard_quota),
-                (_("vCPUs in standard servers"), used.vcpus, row.vcpu_quota),
-                (_("GPUs in standard servers"), used.gpus, row.gpu_quota),
+                (_("Standard servers"), used.standard.servers, row.standard_quota),
+                (_("vCPUs in standard servers"), used.standard.vcpus, row.vcpu_quota),
+                (_("GPUs in standard servers"), used.standard.gpus, row.gpu_quota),
             ],
             "memberships": row.memberships.select_related("user").order_by("user__email"),
             "invitations": row.invitations.filter(expires_at__gt=now).order_by("email"),
