@@ -41,6 +41,8 @@ class Type(TextChoices):
     MEMBER_REMOVED = "member.removed", _("Member removed")
     MFA_RESET = "member.mfa_reset", _("Two-factor sign-in reset")
     USER_UPDATED = "user.updated", _("User changed")
+    TOKEN_ISSUED = "token.issued", _("Token issued")
+    TOKEN_REVOKED = "token.revoked", _("Token revoked")
     WEBHOOK_CREATED = "webhook.created", _("Webhook added")
     WEBHOOK_UPDATED = "webhook.updated", _("Webhook changed")
     WEBHOOK_DELETED = "webhook.deleted", _("Webhook deleted")
@@ -86,6 +88,8 @@ SENTENCES = {
     Type.MEMBER_REMOVED: _("%(email)s was removed from the project."),
     Type.MFA_RESET: _("Two-factor sign-in was reset for %(email)s."),
     Type.USER_UPDATED: _("%(email)s was changed: %(changes)s."),
+    Type.TOKEN_ISSUED: _("The token “%(name)s” was issued to %(email)s."),
+    Type.TOKEN_REVOKED: _("The token “%(name)s” of %(email)s was revoked."),
     Type.WEBHOOK_CREATED: _("A webhook to %(host)s was added."),
     Type.WEBHOOK_UPDATED: _("The webhook to %(host)s was changed: %(changes)s."),
     Type.WEBHOOK_DELETED: _("The webhook to %(host)s was deleted."),

@@ -14,6 +14,7 @@ from spotweb.core.database import exclusive
 from spotweb.core.refusals import Refusal
 from spotweb.events import log
 from spotweb.events.types import Type
+from spotweb.people import credentials
 
 NO_MFA = gettext_lazy("This user has no two-factor sign-in.")
 
@@ -34,7 +35,7 @@ def set_staff_role(user: User, role: str, actor: Actor) -> None:
     if User.objects.filter(id=user.pk).exclude(staff_role=role).update(staff_role=role):
         log.record(Type.USER_UPDATED, None, actor, email=user.email, changes={"staff_role": role or "none"})
     if not role:
-        user.tokens.filter(kind=Token.Kind.STAFF).delete()
+        credentials.revoke(user.tokens.filter(kind=Token.Kind.STAFF), actor)
 
 
 @exclusive()

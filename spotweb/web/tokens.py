@@ -8,10 +8,10 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 
-from spotweb.accounts import tokens
 from spotweb.accounts.access import Right
 from spotweb.accounts.models import Token
 from spotweb.core import timebase
+from spotweb.people import credentials
 from spotweb.ui import paging
 from spotweb.web import snippets
 from spotweb.web.pages import ProjectRequest, done, posted, project_page, row_of, show_form
@@ -47,9 +47,8 @@ def issue(request: ProjectRequest) -> HttpResponse:
         return show_form(request, "web/new_token.html", form)
     given = form.cleaned_data
     expires_at = timebase.now() + timedelta(days=given["days"]) if given["days"] else None
-    secret = tokens.issue(
-        request.user, request.project, name=given["name"], read_only=given["read_only"], expires_at=expires_at
-    )
+    terms = {"name": given["name"], "read_only": given["read_only"], "expires_at": expires_at}
+    secret = credentials.issue(request.user, request.project, request.access.actor(), **terms)
     return render(request, "web/token_issued.html", {"secret": secret, "curl": snippets.curl("servers")})
 
 
@@ -58,7 +57,7 @@ def revoke(request: ProjectRequest, number: int) -> HttpResponse:
     token = row_of(_own(request), number)
     if request.method != "POST":
         return render(request, "web/revoke_token.html", {"token": token})
-    token.delete()
+    credentials.revoke(Token.objects.filter(id=token.pk), request.access.actor())
     return done(request, str(_("The token was revoked.")), "tokens")
 
 

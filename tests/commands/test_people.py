@@ -7,6 +7,7 @@ from django.contrib.auth import authenticate
 from django.core.management import CommandError, call_command
 
 from spotweb.accounts.models import Membership, User
+from spotweb.events.models import Event
 from tests.harness.world import Api
 
 
@@ -78,3 +79,4 @@ def test_staff_tokens_can_be_revoked(world, run):
     assert run("token operator@example.com --revoke-all") == "Tokens revoked: 1.\n"
 
     assert (world.operator.get("servers").status_code, world.owner.get("servers").status_code) == (401, 200)
+    assert list(Event.objects.filter(type="token.revoked").values_list("project", "staff")) == [(None, "command line")]

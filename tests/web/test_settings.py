@@ -75,6 +75,17 @@ def test_a_token_is_shown_once_and_works_until_it_is_revoked(world, owner):
     assert api.get("servers").status_code == 401
 
 
+def test_issuing_and_revoking_a_token_show_in_the_log_without_its_secret(world, owner):
+    secret = owner.post("tokens/new", {"name": "<b>nightly", "days": 30}).context["secret"]
+    owner.post(f"tokens/{Token.objects.get(name='<b>nightly').pk}/revoke")
+    log = world.owner.get("events")
+    assert [(event["actor"], event["message"]) for event in log.json()["results"][-2:]] == [
+        ("owner@acme.example.com", "The token “<b>nightly” was issued to owner@acme.example.com."),
+        ("owner@acme.example.com", "The token “<b>nightly” of owner@acme.example.com was revoked."),
+    ]
+    assert secret not in log.text and "<b>nightly" not in owner.get("activity").text
+
+
 def test_a_guests_token_cannot_be_revoked_by_its_number(world, owner):
     world.create()
     for number in Token.objects.get(kind="guest").pk, 10**30:

@@ -86,6 +86,8 @@ class Migration(migrations.Migration):
                             ("member.removed", "Member removed"),
                             ("member.mfa_reset", "Two-factor sign-in reset"),
                             ("user.updated", "User changed"),
+                            ("token.issued", "Token issued"),
+                            ("token.revoked", "Token revoked"),
                             ("webhook.created", "Webhook added"),
                             ("webhook.updated", "Webhook changed"),
                             ("webhook.deleted", "Webhook deleted"),

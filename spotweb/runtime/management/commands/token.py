@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from spotweb.accounts import tokens
 from spotweb.accounts.models import Project, User
+from spotweb.people import credentials
 from spotweb.runtime import preflight
-from spotweb.runtime.management.base import SpotwebCommand
+from spotweb.runtime.management.base import COMMAND_LINE, SpotwebCommand
 
 
 class Command(SpotwebCommand):
@@ -26,6 +26,6 @@ class Command(SpotwebCommand):
         if project is not None and scope is None:
             raise CommandError(f"There is no project {project}.")
         if options["revoke_all"]:
-            self.stdout.write(f"Tokens revoked: {user.tokens.filter(project=scope).delete()[0]}.")
+            self.stdout.write(f"Tokens revoked: {credentials.revoke(user.tokens.filter(project=scope), COMMAND_LINE)}.")
         else:
-            self.stdout.write(tokens.issue(user, scope, name="command line", read_only=read_only))
+            self.stdout.write(credentials.issue(user, scope, COMMAND_LINE, name="command line", read_only=read_only))
