@@ -9,6 +9,7 @@ import django
 
 django.setup()
 
+from django.contrib.auth.hashers import make_password
 from django.core.management import call_command
 from django.db import connection, transaction
 
@@ -27,6 +28,7 @@ from spotweb.servers.models import Run, Server
 from spotweb.servers.states import Ending
 from tests.harness.site import PASSWORD
 
+PASSWORD_HASH = make_password(PASSWORD)
 HOST_VCPUS = 250
 INVENTORY = """
 pools = [{{ name = "main", notice_seconds = {notice_seconds} }}]
@@ -43,7 +45,7 @@ def fill(servers, events, history, notice_seconds):
     files.apply(INVENTORY.format(notice_seconds=notice_seconds).encode(), PLATFORM)
     size = {"vcpus": HOST_VCPUS, "memory_mib": HOST_VCPUS * 1024, "driver": "simulated", "pool": Pool.objects.get()}
     Host.objects.bulk_create(Host(name=f"node-{number}", **size) for number in range(servers // HOST_VCPUS + 8))
-    project, owner = Project.objects.get(), users.create("owner@example.com", PASSWORD)
+    project, owner = Project.objects.get(), users.create("owner@example.com", PASSWORD_HASH)
     members.set_role(owner, project.pk, "owner", PLATFORM)
     actor = Actor(owner.email, user_id=owner.pk)
 
@@ -61,7 +63,7 @@ def fill(servers, events, history, notice_seconds):
     Job.objects.all().delete()
     Run.objects.filter(mail_due=True).update(mail_due=False)
 
-    staff = {role: users.create(f"{role}@example.com", PASSWORD, role) for role in ("support", "operator")}
+    staff = {role: users.create(f"{role}@example.com", PASSWORD_HASH, role) for role in ("support", "operator")}
     return {"owner": tokens.issue(owner, project)} | {role: tokens.issue(user, None) for role, user in staff.items()}
 
 

@@ -4,6 +4,7 @@ import secrets
 from datetime import timedelta
 
 from django.conf import settings
+from django.contrib.auth.hashers import make_password
 from django.core.mail import send_mail
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -67,11 +68,12 @@ def find(secret: str) -> Invitation:
     raise NotFound("not_found", _("This invitation has expired, or was used or withdrawn. Ask for a new one."))
 
 
-@exclusive()
 def accept(secret: str, password: str | None = None) -> User:
     """Join, making the account if there is none. An existing account keeps its password: its user must be signed in."""
-    invitation = find(secret)
-    user = User.objects.filter(email=invitation.email).first() or users.create(invitation.email, password)
-    members.set_role(user, invitation.project_id, invitation.role, Actor(user.email, user_id=user.pk))
-    invitation.delete()
+    password_hash = make_password(password)
+    with exclusive():
+        invitation = find(secret)
+        user = User.objects.filter(email=invitation.email).first() or users.create(invitation.email, password_hash)
+        members.set_role(user, invitation.project_id, invitation.role, Actor(user.email, user_id=user.pk))
+        invitation.delete()
     return user

@@ -2,6 +2,8 @@
 
 import secrets
 
+from django.contrib.auth.hashers import make_password
+
 from spotweb.accounts import users
 from spotweb.accounts.access import PLATFORM, Actor
 from spotweb.accounts.models import Membership, Project, Role, StaffRole, User
@@ -28,13 +30,16 @@ def ensure_inventory() -> bool:
     return empty and bool(files.apply(starter.content(), PLATFORM))
 
 
-@exclusive()
 def ensure_operator() -> str | None:
     """The first operator's password, if there was no user yet."""
     if User.objects.exists():
         return None
     password = "-".join(secrets.token_hex(3) for _ in range(4))
-    users.create(OPERATOR, password, StaffRole.OPERATOR)
+    password_hash = make_password(password)
+    with exclusive():
+        if User.objects.exists():  # another `up` was quicker
+            return None
+        users.create(OPERATOR, password_hash, StaffRole.OPERATOR)
     return password
 
 

@@ -1,13 +1,18 @@
 """`adduser` and `token`."""
 
+import re
 from io import StringIO
 
 import pytest
 from django.contrib.auth import authenticate
+from django.contrib.auth.hashers import MD5PasswordHasher
 from django.core.management import CommandError, call_command
+from django.db import connection
 
-from spotweb.accounts.models import Membership, User
+from spotweb.accounts.access import PLATFORM
+from spotweb.accounts.models import Membership, Project, User
 from spotweb.events.models import Event
+from spotweb.people import invitations
 from tests.harness.world import Api
 
 
@@ -30,6 +35,22 @@ def test_a_new_user_owns_a_new_project_and_gets_a_working_token(world, run, rf):
     assert Membership.objects.get(project__name="lab").role == "owner"
     assert printed.count("\n") == 1
     assert Api(world, printed.strip()).post("servers", {"plan": "small", "image": "debian"}).json()["project"] == "lab"
+
+
+def test_no_password_is_hashed_under_the_write_lock(world, run, monkeypatch, mailoutbox):
+    invitations.invite(Project.objects.get(name="acme"), "invited@example.com", "viewer", PLATFORM)
+    world.settle()
+    depths, encode = [], MD5PasswordHasher.encode
+    monkeypatch.setattr(
+        MD5PasswordHasher, "encode", lambda *given: depths.append(len(connection.atomic_blocks)) or encode(*given)
+    )
+
+    run("adduser new@example.com --password-stdin", "a long password")
+    run("adduser new@example.com --password-stdin", "another long password")
+    invitations.accept(re.search(r"spi_\w+", mailoutbox[-1].body)[0], "a long password")
+
+    assert depths == [len(connection.atomic_blocks)] * 3
+    assert User.objects.get(email="new@example.com").check_password("another long password")
 
 
 def test_a_user_made_with_no_password_cannot_sign_in_with_an_empty_one(run):

@@ -6,6 +6,7 @@ The clock's steps and the workers' jobs are the real ones, run in turn until not
 from datetime import UTC, datetime, timedelta
 
 import orjson
+from django.contrib.auth.hashers import make_password
 from django.test import Client
 
 from spotweb.accounts import tokens, users
@@ -90,7 +91,9 @@ class World:
         """Made on first use: `viewer@acme.example.com`, or `support@example.com` for staff."""
         staff = role in ("support", "operator")
         email = email or (f"{role}@example.com" if staff else f"{role}@{project}.example.com")
-        user = User.objects.filter(email=email).first() or users.create(email, PASSWORD, role if staff else "")
+        user = User.objects.filter(email=email).first() or users.create(
+            email, make_password(PASSWORD), role if staff else ""
+        )
         if not staff:
             Membership.objects.get_or_create(user=user, project=Project.objects.get(name=project), role=role)
         return user

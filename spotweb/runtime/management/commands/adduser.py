@@ -1,6 +1,8 @@
 import sys
+from collections.abc import Iterator
 from typing import Any
 
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError, CommandParser
@@ -40,33 +42,36 @@ class Command(SpotwebCommand):
                     validate(value)
             except ValidationError as error:
                 raise CommandError(f"{what}: {' '.join(error.messages)}") from error
+        password_hash = password and make_password(password)
         with exclusive():
-            user = self._user(email, password, staff)
-            if project:
-                self._join(user, project, role)
+            user, report = _user(email, password_hash, staff)
+            reports = [report, *(_join(user, project, role) if project else [])]
+        self.stdout.write("\n".join(reports))
 
-    def _user(self, email: str, password: str | None, staff: str | None) -> User:
-        user = User.objects.filter(email=email).first()
-        if user is None:
-            hint = "" if password else ' They set a password with "Forgot your password?", or `spotweb changepassword`.'
-            self.stdout.write(f"Created {email}{f', with the staff role {staff}' if staff else ''}.{hint}")
-            return users.create(email, password, staff or "")
-        if password:
-            user.set_password(password)
-            user.save()
-        if staff:
-            accounts.set_staff_role(user, staff, COMMAND_LINE)
-        changed = f"{' Its password is changed.' if password else ''}{f' Its staff role is {staff}.' if staff else ''}"
-        self.stdout.write(f"{email} already exists.{changed}")
-        return user
 
-    def _join(self, user: User, name: str, role: str | None) -> None:
-        project = Project.objects.filter(name=name).first() or Project(name=name)
-        if project.pk is None:
-            entries.save(project, COMMAND_LINE)
-            self.stdout.write(f"Created the project {name}.")
-        # Repeating the command with no --role must not turn a viewer into an owner.
-        present = Membership.objects.filter(user=user, project=project).values_list("role", flat=True).first()
-        role = role or present or Role.OWNER
-        members.set_role(user, project.pk, role, COMMAND_LINE)
-        self.stdout.write(f"{user.email} has the role {role} in {name}.")
+def _user(email: str, password_hash: str | None, staff: str | None) -> tuple[User, str]:
+    user = User.objects.filter(email=email).first()
+    if user is None:
+        hint = ' They set a password with "Forgot your password?", or `spotweb changepassword`.'
+        report = f"Created {email}{f', with the staff role {staff}' if staff else ''}.{'' if password_hash else hint}"
+        return users.create(email, password_hash, staff or ""), report
+    report = f"{email} already exists."
+    if password_hash:
+        User.objects.filter(id=user.pk).update(password=password_hash)
+        report += " Its password is changed."
+    if staff:
+        accounts.set_staff_role(user, staff, COMMAND_LINE)
+        report += f" Its staff role is {staff}."
+    return user, report
+
+
+def _join(user: User, name: str, role: str | None) -> Iterator[str]:
+    project = Project.objects.filter(name=name).first() or Project(name=name)
+    if project.pk is None:
+        entries.save(project, COMMAND_LINE)
+        yield f"Created the project {name}."
+    # Repeating the command with no --role must not turn a viewer into an owner.
+    present = Membership.objects.filter(user=user, project=project).values_list("role", flat=True).first()
+    role = role or present or Role.OWNER
+    members.set_role(user, project.pk, role, COMMAND_LINE)
+    yield f"{user.email} has the role {role} in {name}."
