@@ -61,7 +61,7 @@ def link(row: Model, text: Any = None) -> str:
     if not site.is_registered(type(row)):
         return str(row)
     admin: Any = site.get_model_admin(type(row))
-    return format_html('<a href="{}">{}</a>', admin.url(row), text or admin.name_of(row))
+    return format_html('<a href="{}" class="sw-name">{}</a>', admin.url(row), text or admin.name_of(row))
 
 
 def blanked(error: str) -> str:

@@ -53,7 +53,7 @@ class MonthFilter(admin.SimpleListFilter):
 class SpanAdmin(ReadOnlyAdmin):
     title, section, symbol = _("Usage"), "records", "receipt"
     list_display = ("server", "project", "plan", "availability_class", "hourly", "started", "ended")
-    fields = (*list_display, "server_id", "run", "standard_price")
+    fields = (*list_display, "server_id", "run", "standard_hourly")
     list_select_related = ("project",)
     list_filter = (MonthFilter,)
     lookups = ("project",)
@@ -92,6 +92,10 @@ class SpanAdmin(ReadOnlyAdmin):
     @admin.display(description=_("Hourly price"))
     def hourly(self, span: Span) -> str:
         return price(span.hourly_price)
+
+    @admin.display(description=_("Standard price"))
+    def standard_hourly(self, span: Span) -> str:
+        return price(span.standard_price)
 
     @admin.display(description=_("From"))
     def started(self, span: Span) -> str:

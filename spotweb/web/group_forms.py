@@ -37,7 +37,7 @@ class SizeForm(forms.Form):
 
 class TemplateForm(NotesForm):
     plan = PlanField(Plan.objects.order_by("hourly_price", "name"), label=_("Plan"), empty_label=None)
-    image = forms.ModelChoiceField(Image.objects.order_by("name"), label=_("Image"), empty_label=None)
+    image = forms.ModelChoiceField(Image.objects.order_by("id"), label=_("Image"), empty_label=None)
     pool = PoolField(Pool.objects.all(), label=_("Preferred pool"), empty_label=None)
     pools = PoolsField(
         Pool.objects.all(), label=_("Other pools to use when the preferred one has no room"), required=False

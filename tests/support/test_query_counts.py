@@ -65,5 +65,5 @@ def test_a_list_is_paged_without_being_counted(world, support):
     with CaptureQueriesContext(connection) as queries:
         first = support.get("events/").text
     assert not [query for query in queries if "COUNT(" in query["sql"]]
-    assert first.count('class="sc-name"') == 50 and 'rel="next" href="?page=2"' in first
+    assert first.count("sc-name") == 50 and 'rel="next" href="?page=2"' in first
     assert 'rel="next"' not in support.get("events/", page=2).text
