@@ -1,9 +1,10 @@
 """Status polls and long-polls, beside a stock DRF view and a constant reply.
 
-    python -m bench.polls [--servers 50000] [--held 10000] [--rounds 3] [--seconds 2] [--database sqlite|postgres]
+    python -m bench.polls [--servers 50000] [--held 10000] [--rounds 11] [--seconds 2] [--database sqlite|postgres]
 
 Each is one process, under wrk with 64 connections. A poll names a random server and carries that guest's own
-token; the stock view has one token for all. Rounds are interleaved, and each figure is their median.
+token; the stock view has one token for all. Rounds are interleaved, and each figure is their median. Ratios are
+taken within a round, since a machine's speed drifts.
 """
 
 import argparse
@@ -40,6 +41,7 @@ end
 LANE, BAD_TOKENS, UNKNOWN_NAMES = "spot-status", "… with bad tokens", "… with unknown names"
 STOCK, CEILING = "Stock DRF view, gunicorn", "Constant reply (the ceiling)"
 GATE, GUNICORN = "GET /servers/{name}", "… under plain gunicorn"
+BASELINES = {LANE: STOCK, BAD_TOKENS: LANE, UNKNOWN_NAMES: LANE, CEILING: STOCK, GATE: GUNICORN}
 
 
 class Load(NamedTuple):
@@ -80,8 +82,7 @@ def measure(database, options):
         for name in (STOCK, GUNICORN):  # killing gunicorn would leave its worker behind
             loads[name].server.terminate()
             loads[name].server.wait()
-    medians = {name: [*map(statistics.median, zip(*(each[name] for each in rounds), strict=True))] for name in loads}
-    return medians, held | {"stale": stale}
+    return rounds, held | {"stale": stale}
 
 
 def start(site, module, *arguments):
@@ -131,19 +132,25 @@ def count_stale(site, load, owner_token, guests):
     return stale
 
 
+def compare(rounds, name, baseline):
+    ratios = [each[name][0] / each[baseline][0] for each in rounds]
+    return f"{statistics.median(ratios):.1f}x {baseline} ({min(ratios):.1f} to {max(ratios):.1f})"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name, default in {"servers": 50_000, "held": 10_000, "rounds": 3, "seconds": 2}.items():
+    for name, default in {"servers": 50_000, "held": 10_000, "rounds": 11, "seconds": 2}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--database", choices=["sqlite", "postgres"], action="append")
     options = parser.parse_args()
     results = {database: measure(database, options) for database in options.database or ["postgres", "sqlite"]}
 
-    print(f"| {options.servers:,} servers | Database | Requests/s | Against stock | p99 | Web CPU each |")
+    print(f"| {options.servers:,} servers | Database | Requests/s | Ratio (lowest to highest) | p99 | Web CPU each |")
     print("|---|---|--:|--:|--:|--:|")
-    for database, (medians, _) in results.items():
-        for name, (rate, p99, cpu) in medians.items():
-            ratio = "" if name in (GATE, GUNICORN) else f"{rate / medians[STOCK][0]:.0f}x"
+    for database, (rounds, _) in results.items():
+        for name in rounds[0]:
+            rate, p99, cpu = map(statistics.median, zip(*(each[name] for each in rounds), strict=True))
+            ratio = compare(rounds, name, BASELINES[name]) if name in BASELINES else ""
             print(f"| {name} | {database} | {rate:,.0f} | {ratio} | {p99:.1f} ms | {cpu:,.0f} µs |")
     print(f"\n| {options.held:,} held long-polls | {' | '.join(results)} |\n|---|{'--:|' * len(results)}")
     for label, shape in {
