@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell for name in python$$(cat .python-version) python3; do $$name -c '' 2>/dev/null && break; done; echo $$name)
 PORT ?= 8000
 BIN := .venv/bin
 DEMO := SPOTWEB_DATA_DIR="$(CURDIR)/.demo"
@@ -35,7 +35,7 @@ constraints: .venv/.has-dev  ## Pin what is installed
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "spotweb needs Python 3.11 or later: try make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "spotweb needs Python 3.14 or later: try make PYTHON=/path/to/python3.14")'
 	$(PYTHON) -m venv .venv
 
 .venv/.has-product: pyproject.toml constraints.txt | $(BIN)/python

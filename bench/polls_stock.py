@@ -15,7 +15,6 @@ settings.configure(
     ALLOWED_HOSTS=["127.0.0.1"],
     ROOT_URLCONF=__name__,
     AUTH_USER_MODEL=ours.AUTH_USER_MODEL,
-    DEFAULT_AUTO_FIELD=ours.DEFAULT_AUTO_FIELD,
     DATABASES={"default": database | {"CONN_MAX_AGE": None}},
     INSTALLED_APPS=[
         *(f"django.contrib.{name}" for name in ("auth", "contenttypes", "sessions", "messages")),

@@ -1,6 +1,6 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag spotweb .
 
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.14-slim-trixie AS build
 # hadolint ignore=DL3008
 RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev libvirt-dev pkg-config \
     && rm -rf /var/lib/apt/lists/*
@@ -11,7 +11,7 @@ COPY static static
 COPY templates templates
 RUN python -m venv /opt/spotweb && /opt/spotweb/bin/pip install --no-cache-dir --constraint constraints.txt '.[libvirt]'
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 # hadolint ignore=DL3008
 RUN apt-get update && apt-get install --yes --no-install-recommends libvirt0 openssh-client \
     && rm -rf /var/lib/apt/lists/* \

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
-from csp.constants import NONE, SELF
+from django.utils.csp import CSP
 
 from spotweb.core import environment
 
@@ -19,7 +19,7 @@ BASE_URL = CONFIGURED_BASE_URL or "http://127.0.0.1:8000"
 DATABASE_URL = environment.url("SPOTWEB_DATABASE_URL", ["postgres", "postgresql", "sqlite"])
 BROKER_URL = environment.url("SPOTWEB_BROKER_URL", ["redis", "rediss"])
 EMAIL_URL = environment.url("SPOTWEB_EMAIL_URL", ["smtp", "smtp+tls", "smtp+ssl"])
-DEFAULT_FROM_EMAIL = environment.text("SPOTWEB_EMAIL_FROM", f"spotweb <spotweb@{urlsplit(BASE_URL).hostname}>")
+DEFAULT_FROM_EMAIL = environment.sender("SPOTWEB_EMAIL_FROM", str(urlsplit(BASE_URL).hostname))
 WEBHOOK_ALLOWED_NETWORKS = environment.networks("SPOTWEB_WEBHOOK_ALLOWED_NETWORKS")
 CURRENCY = environment.text("SPOTWEB_CURRENCY", "EUR")
 HTTPS = BASE_URL.startswith("https://")
@@ -59,18 +59,16 @@ INSTALLED_APPS = [
     "allauth",
     "allauth.account",
     "allauth.mfa",
-    "csp",
     "django_filters",
     "django_htmx",
     "drf_spectacular",
     "drf_spectacular_sidecar",
     "rest_framework",
-    "template_partials",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "csp.middleware.CSPMiddleware",
+    "django.middleware.csp.ContentSecurityPolicyMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -83,7 +81,6 @@ MIDDLEWARE = [
     "spotweb.web.middleware.ViewerMiddleware",
 ]
 ROOT_URLCONF = "spotweb.urls"
-DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -144,24 +141,28 @@ CACHES = {
     "local": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
 }
 
-# Mail goes into the outbox, and a worker hands it to MAIL_TRANSPORT.
+# Mail goes into the outbox, and a worker hands it to the transport.
 
-EMAIL_BACKEND = "spotweb.notify.backend.OutboxBackend"
-MAIL_TRANSPORT: dict[str, Any] = {
-    "backend": "django.core.mail.backends.filebased.EmailBackend",
-    "file_path": DATA_DIR / "mail",
+KEPT_MAIL_DIR = None if EMAIL_URL else DATA_DIR / "mail"
+MAILERS: dict[str, dict[str, Any]] = {
+    "default": {"BACKEND": "spotweb.notify.backend.OutboxBackend"},
+    "transport": {
+        "BACKEND": "spotweb.notify.kept.KeptMailBackend",
+        "OPTIONS": {"file_path": KEPT_MAIL_DIR},
+    },
 }
 if EMAIL_URL:
     _smtp = environ.Env.email_url_config(EMAIL_URL)
-    MAIL_TRANSPORT = {
-        "backend": "django.core.mail.backends.smtp.EmailBackend",
-        "host": _smtp["EMAIL_HOST"],
-        "port": _smtp["EMAIL_PORT"] or {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}[urlsplit(EMAIL_URL).scheme],
-        "username": _smtp["EMAIL_HOST_USER"],
-        "password": _smtp["EMAIL_HOST_PASSWORD"],
-        "use_tls": _smtp.get("EMAIL_USE_TLS", False),
-        "use_ssl": _smtp.get("EMAIL_USE_SSL", False),
-        "timeout": 15,
+    MAILERS["transport"] = {
+        "OPTIONS": {
+            "host": _smtp["EMAIL_HOST"],
+            "port": _smtp["EMAIL_PORT"],
+            "username": _smtp["EMAIL_HOST_USER"],
+            "password": _smtp["EMAIL_HOST_PASSWORD"],
+            "use_tls": _smtp.get("EMAIL_USE_TLS", False),
+            "use_ssl": _smtp.get("EMAIL_USE_SSL", False),
+            "timeout": 15,
+        }
     }
 
 # Security
@@ -173,15 +174,13 @@ SECURE_HSTS_SECONDS = 365 * 24 * 3600 if HTTPS else 0
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = HTTPS
 DATA_UPLOAD_MAX_MEMORY_SIZE = 1024 * 1024
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 2000
-CONTENT_SECURITY_POLICY = {
-    "DIRECTIVES": {
-        "default-src": [SELF],
-        "img-src": [SELF, "data:"],
-        "base-uri": [NONE],
-        "object-src": [NONE],
-        "form-action": [SELF],
-        "frame-ancestors": [NONE],
-    }
+SECURE_CSP: dict[str, list[str]] = {
+    "default-src": [CSP.SELF],
+    "img-src": [CSP.SELF, "data:"],
+    "base-uri": [CSP.NONE],
+    "object-src": [CSP.NONE],
+    "form-action": [CSP.SELF],
+    "frame-ancestors": [CSP.NONE],
 }
 
 # Sign-in

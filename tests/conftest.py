@@ -8,6 +8,7 @@ from hypothesis import settings as hypothesis_settings
 from spotweb.core import timebase
 from tests.harness.site import Site
 from tests.harness.world import World
+from tests.settings import MAILERS
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -24,7 +25,7 @@ def pytest_collection_finish():
 @pytest.fixture
 def world(db, settings, monkeypatch):
     """The product in this process: see `World`. Sent mail is in `mailoutbox`."""
-    settings.EMAIL_BACKEND = "spotweb.notify.backend.OutboxBackend"
+    settings.MAILERS = settings.MAILERS | {"default": MAILERS["default"]}  # Django's test set-up replaces the outbox
     caches["local"].clear()
     world = World()
     monkeypatch.setattr(timebase, "now", lambda: world.now)

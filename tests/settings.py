@@ -21,10 +21,11 @@ if os.environ.get("TEST_DATABASE") == "postgres":
     os.environ["SPOTWEB_DATABASE_URL"] = os.environ["TEST_POSTGRES_URL"]
 
 from spotweb.settings import *  # noqa: E402, F403
-from spotweb.settings import DATA_DIR, DATABASES  # noqa: E402
+from spotweb.settings import DATA_DIR, DATABASES, MAILERS  # noqa: E402
 
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     DATABASES["default"]["TEST"] = {"NAME": str(DATA_DIR / "test.sqlite3")}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-MAIL_TRANSPORT = {"backend": "django.core.mail.backends.locmem.EmailBackend"}
+KEPT_MAIL_DIR = None
+MAILERS["transport"] = {"BACKEND": "django.core.mail.backends.locmem.EmailBackend"}
 WHITENOISE_AUTOREFRESH = True  # or each test client would first list every static file

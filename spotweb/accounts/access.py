@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from spotweb.accounts.models import Membership, Project, Role, StaffRole, Token, User
 from spotweb.core.refusals import Forbidden, NotFound
-
-Rows = TypeVar("Rows", bound=QuerySet)
 
 
 class Right(Enum):
@@ -90,7 +88,7 @@ class Access(NamedTuple):
         if reason := self.why_not(right):
             raise Forbidden("forbidden", reason)
 
-    def scope(self, rows: Rows, project_field: str = "project") -> Rows:
+    def scope[Rows: QuerySet](self, rows: Rows, project_field: str = "project") -> Rows:
         """The rows that this caller may know about."""
         if self.project_id is None:
             return rows if self.staff_role else rows.none()

@@ -1,9 +1,10 @@
 from typing import Any
 
-from csp.constants import SELF, UNSAFE_INLINE
-from csp.decorators import csp_replace
+from django.conf import settings
 from django.http import HttpRequest, JsonResponse
 from django.urls import re_path
+from django.utils.csp import CSP
+from django.views.decorators.csp import csp_override
 from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.renderers import OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
@@ -26,7 +27,7 @@ router.register("images", catalogue.Images, "api-image")
 
 PUBLIC: dict[str, Any] = {"authentication_classes": [], "permission_classes": []}
 # Swagger UI's page has a style block of its own.
-inline_styles = csp_replace({"style-src": [SELF, UNSAFE_INLINE]})
+inline_styles = csp_override(settings.SECURE_CSP | {"style-src": [CSP.SELF, CSP.UNSAFE_INLINE]})
 
 
 @csrf_exempt

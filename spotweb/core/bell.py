@@ -33,7 +33,7 @@ def ring(topic: Topic) -> None:
         transaction.on_commit(partial(_ring_pipes, topic), robust=True)
 
 
-def listen() -> "Listener":
+def listen() -> Listener:
     return _NotifyListener() if connection.vendor == "postgresql" else _PipeListener()
 
 

@@ -5,6 +5,8 @@ import secrets
 import tempfile
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from email.errors import MessageError
+from email.headerregistry import Address
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -43,6 +45,16 @@ def origin(name: str) -> str:
     if value and (not parts.hostname or parts.path or parts.query or parts.username):
         raise ImproperlyConfigured(f"{name} must be a scheme and a host alone, such as https://spot.example.com")
     return value
+
+
+def sender(name: str, host: str) -> str:
+    """Quoted as mail demands, which a name such as `Acme, Inc.` seldom is when typed."""
+    value = text(name, f"spotweb <spotweb@{f'[{host}]' if ':' in host else host}>")
+    shown, _, address = value.removesuffix(">").rpartition("<")
+    try:
+        return str(Address(shown.strip(' "'), addr_spec=address))
+    except (ValueError, IndexError, MessageError) as error:
+        raise ImproperlyConfigured(f"{name} must look like Acme <spot@example.com>, not {value!r}") from error
 
 
 def number(name: str, default: int) -> int:

@@ -130,7 +130,7 @@ class ProcessDriver(Driver):
                 process.environ().get(MARK) == _mark(guest)
                 or Path(process.cwd()).is_relative_to(self._disk(guest).resolve())
             )
-        except (psutil.NoSuchProcess, psutil.AccessDenied):
+        except psutil.NoSuchProcess, psutil.AccessDenied:
             return False
 
     def _trim_console(self, guest: Guest) -> None:
@@ -165,7 +165,7 @@ def _mark(guest: Guest) -> str:
 def _read_number(path: Path) -> int | None:
     try:
         return int(path.read_text())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
 
 

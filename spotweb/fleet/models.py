@@ -103,7 +103,7 @@ class Host(Entry, Sized):
     def takes_servers(self) -> bool:
         return not (self.cordoned or self.lost or self.unreachable)
 
-    def can_boot(self, image: "Image") -> bool:
+    def can_boot(self, image: Image) -> bool:
         key = self.driver_class.image_key
         return key is None or key in image.spec
 

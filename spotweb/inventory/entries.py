@@ -112,7 +112,7 @@ def _load_problems(host: Host) -> dict[str, str]:
     load = capacity.survey([old], timebase.now())[old.pk]
     # What is promised must still fit once those who are leaving have left.
     later = load.used.plus(load.promised).minus(load.room().leaving)
-    needed = dict(zip(Size._fields, map(max, load.used, later), strict=True))
+    needed = dict(zip(Size._fields, map(max, load.used, later, strict=True), strict=True))
     needed["disk_gib"] = sum(rows.aggregate(gib=Sum("disk_gib"))["gib"] or 0 for rows in (servers, old.holds.all()))
     for key, amount in needed.items():
         wanted = getattr(host, key)

@@ -7,7 +7,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 
@@ -18,8 +18,6 @@ from spotweb.core.refusals import Unavailable
 
 logger = logging.getLogger(__name__)
 
-Question = TypeVar("Question")
-Answer = TypeVar("Answer")
 
 ANSWER_SECONDS = 5
 BATCH = 500
@@ -40,7 +38,7 @@ class Reader:
         self._thread = ThreadPoolExecutor(1, name, lambda: leave_pool(prepare=prepare))
         self._outage = Outage(logger, f"reading for {name}")
 
-    async def run(self, read: Callable[..., Answer], *arguments: Any) -> Answer:
+    async def run[Answer](self, read: Callable[..., Answer], *arguments: Any) -> Answer:
         """Raises `Unavailable` if the database fails or hangs."""
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
@@ -56,7 +54,7 @@ class Reader:
         self._thread.shutdown(wait=False)
 
 
-def _attempt(read: Callable[..., Answer], arguments: Sequence[Any]) -> Answer:
+def _attempt[Answer](read: Callable[..., Answer], arguments: Sequence[Any]) -> Answer:
     try:
         return read(*arguments)
     except DATABASE_ERRORS:  # the connection may have died long ago, with the database back since
@@ -64,7 +62,7 @@ def _attempt(read: Callable[..., Answer], arguments: Sequence[Any]) -> Answer:
         return read(*arguments)
 
 
-class Batches(Generic[Question, Answer]):
+class Batches[Question, Answer]:
     """What is asked while one batch is being answered makes up the next."""
 
     def __init__(self, reader: Reader, answer: Callable[[Sequence[Question]], Sequence[Answer]]) -> None:
@@ -73,7 +71,7 @@ class Batches(Generic[Question, Answer]):
         self._waiting: list[tuple[Question, asyncio.Future[Answer | Unavailable]]] = []
         self._draining: asyncio.Task[None] | None = None
 
-    def ask(self, question: Question) -> "asyncio.Future[Answer | Unavailable]":
+    def ask(self, question: Question) -> asyncio.Future[Answer | Unavailable]:
         future = self._loop.create_future()
         self._waiting.append((question, future))
         if self._draining is None:

@@ -55,7 +55,7 @@ class Streams:
             del page
             await held.sleep(quiet_until)
 
-    def _page(self, stream: Stream, cursor: int) -> "asyncio.Future[Page | None]":
+    def _page(self, stream: Stream, cursor: int) -> asyncio.Future[Page | None]:
         """Streams that stand at the same place share one reading, so many tabs cost little more than one."""
         key = (stream.feed.key, cursor, self._holds.turn)
         if key not in self._pages:

@@ -16,12 +16,12 @@ class Month(NamedTuple):
     number: int
 
     @classmethod
-    def of(cls, moment: datetime) -> "Month":
+    def of(cls, moment: datetime) -> Month:
         moment = moment.astimezone(UTC)
         return cls(moment.year, moment.month)
 
     @classmethod
-    def parse(cls, text: str | None, now: datetime) -> "Month":
+    def parse(cls, text: str | None, now: datetime) -> Month:
         """As people ask for one. Nothing means the current month."""
         if not text:
             return cls.of(now)
@@ -41,9 +41,9 @@ class Month(NamedTuple):
         return self.next.start
 
     @property
-    def next(self) -> "Month":
+    def next(self) -> Month:
         return Month.of(self.start + timedelta(days=31))
 
     @property
-    def previous(self) -> "Month":
+    def previous(self) -> Month:
         return Month.of(self.start - timedelta(days=1))

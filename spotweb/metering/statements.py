@@ -58,7 +58,7 @@ class Total(NamedTuple):
     standard_amount: Decimal
 
     @classmethod
-    def of(cls, lines: list[Line]) -> "Total":
+    def of(cls, lines: list[Line]) -> Total:
         seconds, amount, standard_amount = (sum(map(itemgetter(column), lines)) for column in (-3, -2, -1))
         return cls(seconds, decimal(amount), decimal(standard_amount))
 

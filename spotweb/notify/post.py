@@ -8,7 +8,7 @@ from datetime import timedelta
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.core.mail import EmailMultiAlternatives, get_connection
+from django.core.mail import EmailMultiAlternatives, mailers
 
 from spotweb.core import sealing, timebase
 from spotweb.core.database import release_connection
@@ -36,14 +36,14 @@ def send(letter_id: str) -> float | None:
     message, retry = _message(letter), None
     release_connection()
     try:
-        get_connection(**settings.MAIL_TRANSPORT).send_messages([message])
+        mailers["transport"].send_messages([message])
     except (OSError, ValueError) as error:
         logger.warning("cannot send letter %s: %r", letter.pk, error)
         age = timebase.now() - letter.created_at
         retry = None if _is_final(error) else next((seconds for limit, seconds in RETRIES if age < limit), None)
         letter.result, letter.error = Letter.Result.RETRYING if retry else Letter.Result.FAILED, repr(error)
     else:
-        kept = "file_path" in settings.MAIL_TRANSPORT
+        kept = settings.KEPT_MAIL_DIR
         letter.result, letter.error = Letter.Result.KEPT if kept else Letter.Result.SENT, ""
         letter.accepted_at = None if kept else timebase.now()
     letter.attempts += 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from django.db.models import Count, Min, Prefetch, QuerySet, prefetch_related_objects
 from django_stubs_ext import StrOrPromise
@@ -11,8 +11,6 @@ from spotweb.core import timebase
 from spotweb.notify.models import Letter
 from spotweb.servers.models import Run
 from spotweb.webhooks.models import Delivery, Webhook
-
-Runs = TypeVar("Runs", bound=QuerySet[Run])
 
 #: How long a message that failed for good still counts as trouble.
 RECENT = timedelta(days=2)
@@ -53,7 +51,7 @@ def of(runs: Iterable[Run], *, for_staff: bool = False) -> dict[int, Proof]:
     return {run.pk: _proof(run, for_staff) for run in noticed}
 
 
-def prefetched(runs: Runs) -> Runs:
+def prefetched[Runs: QuerySet[Run]](runs: Runs) -> Runs:
     """Runs for which `of` needs no further query."""
     return runs.prefetch_related(*_related())
 

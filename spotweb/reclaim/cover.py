@@ -48,7 +48,7 @@ def cheapest(short: Size, sizes: Sequence[Size], costs: Sequence[float]) -> list
     def share(vcpus: int, memory: int, gpus: int) -> float:
         return max(vcpus, 0) * per_vcpu + max(memory, 0) * per_mib + max(gpus, 0) * per_gpu
 
-    useful = {size: share(*map(min, size, short)) for size in set(sizes)}
+    useful = {size: share(*map(min, size, short, strict=True)) for size in set(sizes)}
     offers = sorted((costs[index] / useful[size], index) for index, size in enumerate(sizes) if useful[size])
 
     best: tuple[int, ...] = ()

@@ -38,7 +38,7 @@ class Placement:
     def victims(self) -> Sequence[Victim]:
         return self.options[0].victims if self.options else ()
 
-    def without(self, spared: Collection[str]) -> "Placement":
+    def without(self, spared: Collection[str]) -> Placement:
         if not self.victims:
             return self
         kept = tuple(victim for victim in self.victims if victim.candidate.server not in spared)

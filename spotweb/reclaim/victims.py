@@ -113,7 +113,7 @@ class Search:
             self._add(room)
 
     @cached_property
-    def _prices(self) -> "_Prices":
+    def _prices(self) -> _Prices:
         return _Prices(*self._read())
 
     def _add(self, room: Room) -> None:

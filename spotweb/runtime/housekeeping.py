@@ -29,7 +29,7 @@ def prune_letters() -> datetime | None:
 
 
 def prune_kept_mail() -> None:
-    if folder := settings.MAIL_TRANSPORT.get("file_path"):
+    if folder := settings.KEPT_MAIL_DIR:
         oldest = (timebase.now() - KEPT).timestamp()
         for path in folder.glob("*.log"):
             if path.stat().st_mtime < oldest:

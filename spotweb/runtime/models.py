@@ -10,5 +10,5 @@ class Installation(models.Model):
     logged_event = models.BigIntegerField(null=True)
 
     @classmethod
-    def get(cls) -> "Installation":
+    def get(cls) -> Installation:
         return cls.objects.get_or_create(pk=1)[0]

@@ -27,7 +27,7 @@ def ask(action: str, method: str = "GET") -> dict[str, Any]:
     try:
         with urllib.request.urlopen(request, timeout=2) as reply:
             return dict(json.load(reply))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
 
 

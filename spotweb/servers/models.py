@@ -101,11 +101,11 @@ class Server(Sized):
 
 
 class RunQuerySet(models.QuerySet["Run"]):
-    def live(self) -> "RunQuerySet":
+    def live(self) -> RunQuerySet:
         """Not yet confirmed off, and so holding room."""
         return self.filter(ended_at=None)
 
-    def overdue(self, now: datetime) -> "RunQuerySet":
+    def overdue(self, now: datetime) -> RunQuerySet:
         return (
             self.live()
             .filter(order__gt="")

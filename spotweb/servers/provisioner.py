@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from django.conf import settings
 
@@ -20,7 +19,6 @@ from spotweb.servers.models import Run, Server
 from spotweb.servers.states import Ending, State
 
 logger = logging.getLogger(__name__)
-Item = TypeVar("Item")
 
 BATCH = 250
 #: Progress is recorded at least this often, so that the first guest of many does not wait for the last.
@@ -101,7 +99,7 @@ def _remove(driver: Driver, guests: list[Guest]) -> int:
     return len(removed)
 
 
-def _one_round(items: Iterable[Item]) -> Iterator[Item]:
+def _one_round[Item](items: Iterable[Item]) -> Iterator[Item]:
     release_connection()
     deadline = time.monotonic() + ROUND_SECONDS
     for item in items:

@@ -43,7 +43,7 @@ def reclaiming(label: StrOrPromise, explains: StrOrPromise, **options: Any) -> C
     return lambda perform: Reclaiming(label, Right.OPERATE, explains, perform, danger=True, anonymous=True, **options)
 
 
-def ask(request: HttpRequest, admin: "ReadOnlyAdmin", verb: Verb, row: Any) -> HttpResponse:
+def ask(request: HttpRequest, admin: ReadOnlyAdmin, verb: Verb, row: Any) -> HttpResponse:
     form = verb.form(request.POST if request.method == "POST" else None, row=row)
     status = Invalid.status if form.is_bound else 200
     if form.is_valid():
@@ -61,7 +61,7 @@ def ask(request: HttpRequest, admin: "ReadOnlyAdmin", verb: Verb, row: Any) -> H
     return site.page(request, "support/verb.html", _context(admin, verb, row) | context, status)
 
 
-def preview(request: HttpRequest, admin: "ReadOnlyAdmin", verb: Reclaiming, row: Any) -> HttpResponse:
+def preview(request: HttpRequest, admin: ReadOnlyAdmin, verb: Reclaiming, row: Any) -> HttpResponse:
     confirmation = Confirmation(request.POST if request.method == "POST" else None)
     asked = request.GET or confirmation.is_bound or not verb.terms.base_fields
     terms = verb.terms(request.GET if asked else None)
@@ -113,7 +113,7 @@ def _given_notice(count: int) -> str:
     return ngettext("%(count)d server got its notice.", "%(count)d servers got their notice.", count) % {"count": count}
 
 
-def _context(admin: "ReadOnlyAdmin", verb: Verb, row: Any) -> dict[str, Any]:
+def _context(admin: ReadOnlyAdmin, verb: Verb, row: Any) -> dict[str, Any]:
     return {
         "title": verb.label,
         "admin": admin,

@@ -30,7 +30,7 @@ LONGEST_SEARCH = 254
 class UncountedList(ChangeList):
     """Reads one row more than a page to know whether another follows, so it never counts a table."""
 
-    model_admin: "ReadOnlyAdmin"
+    model_admin: ReadOnlyAdmin
 
     def get_results(self, request: HttpRequest) -> None:
         self.page = paging.page(request, self.queryset, size=self.list_per_page)
@@ -155,7 +155,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):
             raise Invalid({"q": _("A search can have %(most)d characters.") % {"most": LONGEST_SEARCH}})
         try:
             return super().get_changelist_instance(request)
-        except (IncorrectLookupParameters, ValidationError, ValueError, OverflowError):
+        except IncorrectLookupParameters, ValidationError, ValueError, OverflowError:
             raise Invalid({"URL": _("A filter has a value that it cannot take.")}) from None
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:

@@ -37,7 +37,7 @@ def home(request: HttpRequest) -> HttpResponse:
         "title": _("Overview"),
         "problems": heartbeats.problems(),
         "parts": _parts(),
-        "mail_is_kept": "file_path" in settings.MAIL_TRANSPORT,
+        "mail_is_kept": bool(settings.KEPT_MAIL_DIR),
         "failing_jobs": _some(Job.objects.filter(failures__gt=0).order_by("-failures", "id")),
         "overdue": _some(going.overdue(now)),
         "under_notice": _some(going.filter(status=Status.TERMINATING)),

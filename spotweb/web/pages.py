@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 from django import forms
 from django.contrib import messages
@@ -24,8 +24,6 @@ from spotweb.accounts.models import Project, User
 from spotweb.core.refusals import Forbidden, Invalid, NotFound, Refusal
 
 View = Callable[..., HttpResponseBase]
-Row = TypeVar("Row", bound=Model)
-Filters = TypeVar("Filters", bound=FilterSet)
 
 #: The live region that the frame puts on every page.
 FRAME_REGION = "next-deadline"
@@ -73,13 +71,13 @@ def project_page(right: Right = Right.READ, *, post: Right = Right.ACT) -> Calla
     return decorate
 
 
-def row_of(rows: QuerySet[Row], number: int) -> Row:
+def row_of[Row: Model](rows: QuerySet[Row], number: int) -> Row:
     for row in rows.filter(pk=number):
         return row
     raise NotFound("not_found", _("It is not in this project, or no longer."))
 
 
-def checked(filters: Filters) -> Filters:
+def checked[Filters: FilterSet](filters: Filters) -> Filters:
     """A mistake in the URL is refused, where ignoring it would list rows that were not asked for."""
     if not filters.is_valid():
         raise Invalid({name: " ".join(problems) for name, problems in filters.errors.items()})
@@ -96,7 +94,7 @@ def refusals_into(form: forms.BaseForm) -> Iterator[None]:
     """Turn a verb's refusal into errors on the form, so that what was typed is kept."""
     try:
         yield
-    except (Forbidden, NotFound):
+    except Forbidden, NotFound:
         raise
     except Invalid as invalid:
         for path, problems in invalid.details["fields"].items():

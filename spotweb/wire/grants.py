@@ -31,7 +31,7 @@ class Grant(NamedTuple):
     password: str = ""
 
     @classmethod
-    def of(cls, request: Request) -> "Grant":
+    def of(cls, request: Request) -> Grant:
         access: Any = request.auth
         if (secret := presented_secret(request)) is not None:
             return cls(access, tokens.digest(secret))

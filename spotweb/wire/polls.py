@@ -22,7 +22,7 @@ class Wait(NamedTuple):
     while_status: str = Status.OK.value
 
     @classmethod
-    def parse(cls, query: Mapping[str, str]) -> "Wait":
+    def parse(cls, query: Mapping[str, str]) -> Wait:
         seconds, while_status = query.get("wait", "0"), query.get("while", Status.OK.value)
         if len(seconds) > 32 or not _NUMBER.fullmatch(seconds) or float(seconds) > MAX_WAIT_SECONDS:
             raise Invalid({"wait": f"Give a number of seconds from 0 to {MAX_WAIT_SECONDS}."})

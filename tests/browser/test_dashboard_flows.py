@@ -4,7 +4,6 @@ import base64
 import hmac
 import re
 import time
-from email import message_from_bytes, policy
 
 import pytest
 from playwright.sync_api import expect
@@ -152,7 +151,7 @@ def invitation_link(site):
     for path in (site.data / "mail").glob("*"):
         content = path.read_bytes()
         if b"To: new@example.com" in content:
-            return re.search(r"/invitations/\S+", message_from_bytes(content, policy=policy.default).get_content())[0]
+            return re.search(r"/invitations/\S+", content.decode())[0]
     return None
 
 

@@ -27,7 +27,7 @@ def machine_for(world):
     class Machine(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
-            self.savepoint = transaction.savepoint()
+            self.savepoint = transaction.savepoint_create()
             world.stage.guests.clear()
             world.stage.unreachable.clear()
             self.ids, self.runs = [], {}

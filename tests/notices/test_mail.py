@@ -36,8 +36,8 @@ class PickySmtp(Smtp):
 @pytest.fixture
 def smtp(settings):
     with PickySmtp() as smtp:
-        backend = "django.core.mail.backends.smtp.EmailBackend"
-        settings.MAIL_TRANSPORT = {"backend": backend, "host": "127.0.0.1", "port": smtp.port, "timeout": 15}
+        options = {"host": "127.0.0.1", "port": smtp.port, "timeout": 15}
+        settings.MAILERS = settings.MAILERS | {"transport": {"OPTIONS": options}}
         yield smtp
 
 

@@ -51,7 +51,7 @@ def test_old_mail_is_pruned_but_the_proof_of_a_notice_stays(world, settings, tmp
     world.wait(29 * 86_400)
     send_mail("Reset", "link", None, ["new@example.com"])
     world.settle()
-    settings.MAIL_TRANSPORT = settings.MAIL_TRANSPORT | {"file_path": tmp_path}
+    settings.KEPT_MAIL_DIR = tmp_path
     for name, days in (("old.log", 29), ("new.log", 0)):
         (tmp_path / name).touch()
         os.utime(tmp_path / name, (0, (world.now - timedelta(days)).timestamp()))

@@ -17,10 +17,11 @@ from spotweb.people import invitations
 from spotweb.support.site import site
 from tests.harness.puppet import Puppet
 from tests.harness.services import free_port
+from tests.settings import MAILERS
 
 TOTP_SECRET = "JBSWY3DPEHPK3PXPJBSWY3DPEHPK3PXP"
 SETTINGS = {
-    "EMAIL_BACKEND": "spotweb.notify.backend.OutboxBackend",
+    "MAILERS": MAILERS,
     "WEBHOOK_ALLOWED_NETWORKS": [ip_network("127.0.0.1/32")],
 }
 USER_DATA = "#cloud-config\npassword: hunter2-in-user-data"

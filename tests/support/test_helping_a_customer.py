@@ -41,7 +41,7 @@ def test_a_notice_is_resent_and_no_deadline_moves(world, support, mailoutbox):
 
 
 def test_mail_with_no_mail_server_shows_as_kept_not_sent(world, support, settings, tmp_path):
-    settings.MAIL_TRANSPORT = {"backend": "django.core.mail.backends.filebased.EmailBackend", "file_path": tmp_path}
+    settings.KEPT_MAIL_DIR = tmp_path
     world.reclaim(world.create("web", settle=False))
     world.wait(5)
     assert "Mail is kept, not sent." in support.read("")

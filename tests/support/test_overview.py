@@ -25,8 +25,7 @@ def test_a_silent_clock_or_worker_shows_with_when_it_was_last_seen(world, suppor
 
 
 def test_mail_that_fails_is_shown_with_its_error(world, support, settings):
-    smtp = "django.core.mail.backends.smtp.EmailBackend"
-    settings.MAIL_TRANSPORT = {"backend": smtp, "host": "127.0.0.1", "port": free_port()}
+    settings.MAILERS = settings.MAILERS | {"transport": {"OPTIONS": {"host": "127.0.0.1", "port": free_port()}}}
     world.reclaim(world.create(settle=False))
     world.wait(5)
     assert "owner@acme.example.com Failed, retrying ConnectionRefusedError" in support.read("", "letters")

@@ -49,8 +49,8 @@ class Command(SpotwebCommand):
                 f"  Password    set a new one with: {processes.command_line()} changepassword {first_run.OPERATOR}"
             ]
         lines += [f"  Data        {settings.DATA_DIR}"]
-        if not settings.EMAIL_URL:
-            lines += [f"  Mail        kept, not sent, in {settings.MAIL_TRANSPORT['file_path']}"]
+        if settings.KEPT_MAIL_DIR:
+            lines += [f"  Mail        kept, not sent, in {settings.KEPT_MAIL_DIR}"]
         self.stdout.write("\n".join([*lines, "\nPress Ctrl-C to stop."]))
         self.stdout.flush()
 
