@@ -81,6 +81,7 @@ def test_support_finds_a_server_watches_its_notice_and_helps(site, visit, axe):
     page.emulate_media(color_scheme="dark")
     page.set_viewport_size({"width": 360, "height": 700})
     axe(page)
+    assert page.locator("#log .table-responsive").evaluate("log => log.scrollWidth <= log.clientWidth")
     search(page, "owner@example.com")
     expect(page.get_by_role("row").filter(has_text="trainer")).to_contain_text("Drilled")
     axe(page)
