@@ -27,7 +27,7 @@ router.register("images", catalogue.Images, "api-image")
 
 PUBLIC: dict[str, Any] = {"authentication_classes": [], "permission_classes": []}
 # Swagger UI's page has a style block of its own.
-inline_styles = csp_override(settings.SECURE_CSP | {"style-src": [CSP.SELF, CSP.UNSAFE_INLINE]})
+SWAGGER_CSP: dict[str, Any] = {**settings.SECURE_CSP, "style-src": [CSP.SELF, CSP.UNSAFE_INLINE]}
 
 
 @csrf_exempt
@@ -41,6 +41,6 @@ urlpatterns = [
     re_path(
         r"^schema/?$", SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2], **PUBLIC), name="schema"
     ),
-    re_path(r"^docs/?$", inline_styles(SpectacularSwaggerSplitView.as_view(**PUBLIC)), name="api-docs"),
+    re_path(r"^docs/?$", csp_override(SWAGGER_CSP)(SpectacularSwaggerSplitView.as_view(**PUBLIC)), name="api-docs"),
     re_path("", no_such_path),
 ]

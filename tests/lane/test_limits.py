@@ -160,8 +160,10 @@ def test_a_long_reply_that_breaks_off_does_not_look_complete(world, serve):
         yield b"a row\n" * 20_000
         raise OperationalError
 
-    with pytest.raises(httpx.RemoteProtocolError):
-        serve(with_view(lambda environ: StreamingHttpResponse(export()))).get("/extra")
+    lane = serve(with_view(lambda environ: StreamingHttpResponse(export())))
+    # The connection is cut. If the headers have not left yet, the server sends a 500 instead.
+    with pytest.raises(httpx.HTTPError, match=r"without sending complete message body|500 Internal Server Error"):
+        lane.get("/extra").raise_for_status()
 
 
 def test_a_stream_that_is_not_read_is_dropped(world, lane, monkeypatch):
