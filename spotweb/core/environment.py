@@ -51,10 +51,11 @@ def sender(name: str, host: str) -> str:
     """Quoted as mail demands, which a name such as `Acme, Inc.` seldom is when typed."""
     value = text(name, f"spotweb <spotweb@{f'[{host}]' if ':' in host else host}>")
     shown, _, address = value.removesuffix(">").rpartition("<")
-    try:
-        return str(Address(shown.strip(' "'), addr_spec=address))
-    except (ValueError, IndexError, MessageError) as error:
-        raise ImproperlyConfigured(f"{name} must look like Acme <spot@example.com>, not {value!r}") from error
+    with suppress(ValueError, IndexError, MessageError):
+        mailbox = Address(shown.strip(' "'), addr_spec=address)
+        if mailbox.username.isascii():  # plain SMTP carries no other
+            return str(mailbox)
+    raise ImproperlyConfigured(f"{name} must look like Acme <spot@example.com>, not {value!r}")
 
 
 def number(name: str, default: int) -> int:
