@@ -8,9 +8,8 @@ that guest's own secret and, for AWS, its own IMDSv2 token. Rounds are interleav
 
 import argparse
 import json
-import statistics
 
-from bench.polls import LANE, WRK_SCRIPT, Load, run
+from bench.polls import LANE, WRK_SCRIPT, Load, interleave, print_rates
 from bench.seed import inside, seeded
 
 
@@ -32,10 +31,7 @@ def measure(database, options):
             "GCP preempted": load("computeMetadata/v1/instance/preempted", "Metadata-Flavor", "Google"),
             "Azure scheduledevents": load("metadata/scheduledevents?api-version=2020-07-01", "Metadata", "true"),
         }
-        rounds = [
-            {name: run(site, load, options.seconds) for name, load in loads.items()} for _ in range(options.rounds)
-        ]
-    return {name: [*map(statistics.median, zip(*(each[name] for each in rounds), strict=True))] for name in loads}
+        return interleave(site, loads, options)
 
 
 def main():
@@ -44,15 +40,8 @@ def main():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--database", choices=["sqlite", "postgres"], action="append")
     options = parser.parse_args()
-
-    print(f"| {options.servers:,} servers | Database | Requests/s | Against spot-status | p99 | Web CPU each |")
-    print("|---|---|--:|--:|--:|--:|")
-    for database in options.database or ["postgres", "sqlite"]:
-        medians = measure(database, options)
-        for name, (rate, p99, cpu) in medians.items():
-            print(
-                f"| {name} | {database} | {rate:,.0f} | {rate / medians[LANE][0]:.2f}x | {p99:.1f} ms | {cpu:,.0f} µs |"
-            )
+    results = {database: measure(database, options) for database in options.database or ["postgres", "sqlite"]}
+    print_rates(options.servers, results, lambda name: LANE)
 
 
 if __name__ == "__main__":

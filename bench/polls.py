@@ -75,9 +75,7 @@ def measure(database, options):
         }
         # First, while the web process has no spare memory left over from other work.
         held = json.loads(inside(site, "bench.polls_held", "hold", site.port, web[0].pid, options.held))
-        rounds = [
-            {name: run(site, load, options.seconds) for name, load in loads.items()} for _ in range(options.rounds)
-        ]
+        rounds = interleave(site, loads, options)
         stale = count_stale(site, loads[LANE], tokens["owner"], guests[-STALENESS_TRIES:])
         for name in (STOCK, GUNICORN):  # killing gunicorn would leave its worker behind
             loads[name].server.terminate()
@@ -103,6 +101,10 @@ def wrk(site, load, seconds):
     options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}", "--timeout=30", "-s", "wrk.lua"]
     command = ["wrk", *options, f"http://127.0.0.1:{load.port}", "requests", *load.header]
     return subprocess.Popen(command, cwd=site.folder, stdout=subprocess.PIPE, text=True)
+
+
+def interleave(site, loads, options):
+    return [{name: run(site, load, options.seconds) for name, load in loads.items()} for _ in range(options.rounds)]
 
 
 def run(site, load, seconds):
@@ -132,9 +134,19 @@ def count_stale(site, load, owner_token, guests):
     return stale
 
 
+def print_rates(servers, rounds_by_database, baseline_of):
+    print(f"| {servers:,} servers | Database | Requests/s | Ratio (lowest to highest) | p99 | Web CPU each |")
+    print("|---|---|--:|--:|--:|--:|")
+    for database, rounds in rounds_by_database.items():
+        for name in rounds[0]:
+            rate, p99, cpu = map(statistics.median, zip(*(each[name] for each in rounds), strict=True))
+            ratio = compare(rounds, name, baseline) if (baseline := baseline_of(name)) else ""
+            print(f"| {name} | {database} | {rate:,.0f} | {ratio} | {p99:.1f} ms | {cpu:,.0f} µs |")
+
+
 def compare(rounds, name, baseline):
     ratios = [each[name][0] / each[baseline][0] for each in rounds]
-    return f"{statistics.median(ratios):.1f}x {baseline} ({min(ratios):.1f} to {max(ratios):.1f})"
+    return f"{statistics.median(ratios):.2f}x {baseline} ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 def main():
@@ -145,13 +157,7 @@ def main():
     options = parser.parse_args()
     results = {database: measure(database, options) for database in options.database or ["postgres", "sqlite"]}
 
-    print(f"| {options.servers:,} servers | Database | Requests/s | Ratio (lowest to highest) | p99 | Web CPU each |")
-    print("|---|---|--:|--:|--:|--:|")
-    for database, (rounds, _) in results.items():
-        for name in rounds[0]:
-            rate, p99, cpu = map(statistics.median, zip(*(each[name] for each in rounds), strict=True))
-            ratio = compare(rounds, name, BASELINES[name]) if name in BASELINES else ""
-            print(f"| {name} | {database} | {rate:,.0f} | {ratio} | {p99:.1f} ms | {cpu:,.0f} µs |")
+    print_rates(options.servers, {database: rounds for database, (rounds, _) in results.items()}, BASELINES.get)
     print(f"\n| {options.held:,} held long-polls | {' | '.join(results)} |\n|---|{'--:|' * len(results)}")
     for label, shape in {
         "Memory for each": "{kib:.1f} KiB",
